@@ -1,0 +1,170 @@
+"""Turn a table into a few hundred well-scaled columns at most, whatever it holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+from sklearn.utils.extmath import randomized_svd
+
+from shiftcps.shift._table import Floats, Indices, Mask, Table, count_labels, dense
+
+_WIDE = 200
+_MOVED_COLUMNS = 64
+_COMPONENTS = 64
+_MAX_LEVELS = 200
+_LEVEL_ROWS = 5
+_KNOTS = 41
+
+
+class Encoder:
+    """Encode rows as `[1, scores, values, flags]`.
+
+    `scores` are the numeric columns' normal scores, which tame any scale or tail. `values` are the
+    same columns standardised and clipped, since a ratio is often simplest in the original units.
+    `flags` mark two-valued columns, missing values and the levels of categories.
+    """
+
+    def __init__(self, table: Table, is_target: Mask, rng: np.random.Generator) -> None:
+        wide = table.numbers.shape[1] > _WIDE
+        self._narrow = _Narrower.fit(table.numbers, is_target, rng) if wide else None
+        numbers = self._numbers(table)
+        missing = np.isnan(numbers)
+        self._gappy = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
+
+        self._knots: dict[int, tuple[Floats, Floats]] = {}
+        switches: dict[int, float] = {}
+        spreads = []
+        for j, column in enumerate(numbers.T):
+            present = column[~missing[:, j]]
+            values, counts = np.unique(present, return_counts=True)
+            if len(values) == 2:
+                switches[j] = values.mean()
+            elif len(values) > 2:
+                self._knots[j] = _normal_score_knots(values, counts)
+                spreads.append(_clipped_spread(present))
+        self._continuous = np.array(list(self._knots), dtype=np.intp)
+        self._low, self._high, self._mean, self._scale = np.reshape(spreads, (-1, 4)).T
+        self._switches = np.array(list(switches), dtype=np.intp)
+        self._thresholds = np.array(list(switches.values()))
+        self._levels = _choose_levels(table, is_target)
+
+        k = len(self._knots)
+        n_flags = len(switches) + len(self._gappy) + sum(map(len, self._levels))
+        self.scores = np.arange(1, 1 + k)
+        self.values = self.scores + k
+        self.flags = np.arange(1 + 2 * k, 1 + 2 * k + n_flags)
+        self.width = 1 + 2 * k + n_flags
+
+    def transform(self, table: Table) -> Floats:
+        """Return the encoded rows, of shape (rows, width), with no missing value."""
+        numbers = self._numbers(table)
+        encoded = np.zeros((len(table), self.width), order="F")
+        encoded[:, 0] = 1
+        for at, (j, knots) in enumerate(self._knots.items(), start=1):
+            encoded[:, at] = np.interp(numbers[:, j], *knots)
+        clipped = numbers[:, self._continuous].clip(self._low, self._high)
+        block = [
+            (clipped - self._mean) / self._scale,
+            numbers[:, self._switches] > self._thresholds,
+            np.isnan(numbers[:, self._gappy]),
+        ]
+        start = 1 + len(self._knots)
+        for part in block:
+            encoded[:, start : start + part.shape[1]] = part
+            start += part.shape[1]
+        for column, levels in zip(table.labels.T, self._levels, strict=True):
+            codes = np.array([levels.get(label, -1) for label in column], dtype=np.intp)
+            rows = np.flatnonzero(codes >= 0)
+            encoded[rows, start + codes[rows]] = 1
+            start += len(levels)
+        encoded[np.isnan(encoded)] = 0
+        return encoded
+
+    def _numbers(self, table: Table) -> Floats:
+        return dense(table.numbers) if self._narrow is None else self._narrow(table.numbers)
+
+
+def _normal_score_knots(values: Floats, counts: Indices) -> tuple[Floats, Floats]:
+    scores = ndtri((counts.cumsum() - counts / 2) / counts.sum())
+    if len(values) <= _KNOTS:
+        return values, scores
+    at = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)))
+    return values[at], scores[at]
+
+
+def _clipped_spread(column: Floats) -> tuple[float, float, float, float]:
+    """Return limits that leave a light-tailed column whole, and its mean and scale within them."""
+    low, high = np.quantile(column, [0.05, 0.95])
+    low, high = 2 * low - high, 2 * high - low
+    clipped = column.clip(low, high)
+    return low, high, clipped.mean(), clipped.std() or 1.0
+
+
+def _choose_levels(table: Table, is_target: Mask) -> list[dict[str, int]]:
+    """Pick the levels that get a flag: those that clearly moved, then the most frequent."""
+    share = is_target.mean()
+    ranked = []
+    for j, column in enumerate(table.labels.T):
+        pooled, in_target = count_labels(column), count_labels(column[is_target])
+        for level, n in pooled.items():
+            if _LEVEL_ROWS <= n < len(column):
+                moved = (in_target[level] - n * share) ** 2 / (n * share * (1 - share))
+                ranked.append((moved if moved > _chance_limit(len(pooled)) else 0, n, j, level))
+    levels: list[dict[str, int]] = [{} for _ in table.labels.T]
+    for _, _, j, level in sorted(ranked, reverse=True)[:_MAX_LEVELS]:
+        levels[j][level] = len(levels[j])
+    return levels
+
+
+def _chance_limit(n_tests: int) -> float:
+    """Return a squared z-score that the largest of so many seldom reaches by chance."""
+    return float(2 * np.log(n_tests) + 6)
+
+
+@dataclass(frozen=True)
+class _Narrower:
+    """Reduce a wide matrix to the columns that clearly moved and its principal components."""
+
+    centre: Floats | None
+    scale: Floats
+    moved: Indices
+    components: Floats
+
+    @classmethod
+    def fit(cls, numbers: Any, is_target: Mask, rng: np.random.Generator) -> _Narrower:
+        width = numbers.shape[1]
+        centre = None if sparse.issparse(numbers) else np.median(np.nan_to_num(numbers), axis=0)
+        size = abs(_standardise(numbers, centre, np.ones(width), np.inf))
+        scale = size.sum(axis=0) / np.maximum((size > 0).sum(axis=0), 1)
+        scale[scale == 0] = 1
+        scaled = _standardise(numbers, centre, scale)
+
+        label = (is_target - is_target.mean()) / is_target.std()
+        moved = np.zeros(width)
+        for moment in (scaled, abs(scaled)):
+            spread = (moment * moment).sum(axis=0) - moment.sum(axis=0) ** 2 / len(label)
+            moved = np.maximum(moved, (label @ moment) ** 2 / np.maximum(spread, 1e-9))
+        top = np.argsort(-moved, kind="stable")[:_MOVED_COLUMNS]
+        rank = min(_COMPONENTS, len(label) // 10)
+        _, sizes, axes = randomized_svd(scaled, rank, n_iter=2, random_state=rng.integers(2**32))
+        components = np.ascontiguousarray(axes[sizes > 1e-6 * sizes[0]].T)
+        return cls(centre, scale, top[moved[top] > _chance_limit(2 * width)], components)
+
+    def __call__(self, numbers: Any) -> Floats:
+        scaled = _standardise(numbers, self.centre, self.scale)
+        return np.hstack([dense(numbers[:, self.moved]), scaled @ self.components])
+
+
+def _standardise(numbers: Any, centre: Floats | None, scale: Floats, limit: float = 5.0) -> Any:
+    """Scale and clip the columns, with zero for a missing value; a sparse matrix stays sparse."""
+    if centre is not None:
+        numbers = dense(numbers) - centre
+    if not sparse.issparse(numbers):
+        return np.nan_to_num(numbers / scale).clip(-limit, limit)
+    scaled = numbers.copy()
+    scaled.data = np.nan_to_num(scaled.data / scale[scaled.indices]).clip(-limit, limit)
+    return scaled

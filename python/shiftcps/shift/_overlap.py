@@ -1,0 +1,44 @@
+"""Summaries of the ratios of source rows and of target rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from shiftcps.shift._support import UNSUPPORTED
+from shiftcps.shift._table import Floats
+
+# Overlap is a property of the populations, so a small sample is judged as if it were this large.
+_REFERENCE_ROWS = 500
+
+
+def effective_size(ratios: Floats) -> float:
+    """Return Kish's effective sample size."""
+    scaled = ratios / ratios.max()
+    return float(scaled.sum() ** 2 / (scaled @ scaled))
+
+
+def share_above(source: Floats, target: Floats, mass: float, n_rows: int) -> float:
+    """Return the share of target rows whose test mass exceeds `mass`, beside `n_rows` rows."""
+    top = source.max()
+    total = (source / top).mean() * n_rows
+    with np.errstate(over="ignore"):
+        return float(np.mean(target / top * (1 - mass) > mass * total * (1 + 1e-12)))
+
+
+def auc(source: Floats, target: Floats, weights: Floats | None = None) -> float:
+    """Return the chance that a target row outscores a (weighted) source row; a tie counts half."""
+    order = np.argsort(source)
+    mass = np.ones(len(source)) if weights is None else weights[order] / weights.max()
+    below = np.concatenate([[0], mass.cumsum()]) / mass.sum()
+    left, right = (np.searchsorted(source[order], target, side) for side in ("left", "right"))
+    return float((below[left] + below[right]).mean() / 2)
+
+
+def share_without_overlap(source: Floats, target: Floats, n_rows: int) -> float:
+    """Return the share of the target that learnt ratios put out of reach, if that is too much.
+
+    Otherwise return zero. Half of the target may be merely far out, but only a tenth may have
+    values that the source never takes.
+    """
+    far = share_above(source, target, 0.05, max(n_rows, _REFERENCE_ROWS))
+    return far if far >= 0.5 or np.mean(target >= UNSUPPORTED) >= 0.1 else 0.0

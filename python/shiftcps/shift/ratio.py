@@ -1,0 +1,153 @@
+"""Learn the likelihood ratio of a covariate shift from unlabelled rows."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Hashable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from shiftcps.shift._learnt import MAX_ROWS, LearntRatio
+from shiftcps.shift._table import Floats
+from shiftcps.shift.report import Ratios, ShiftReport, build_report, no_overlap_message
+
+
+class NoOverlapWarning(UserWarning):
+    """Much of the target lies where the source has no rows, so weighting cannot correct it."""
+
+
+class LikelihoodRatioEstimator(BaseEstimator):  # type: ignore[misc]
+    """Learn the ratio of the target's density to the source's, from unlabelled rows.
+
+    A classifier learns to tell target rows from source rows, and its odds give the ratio. It is
+    cross-fitted, with each row's fold chosen by a hash of its values. So `predict` is one fixed
+    function of the row, and scores the rows given to `fit` with a model that never saw them. (A
+    value that is a point mass, with eight or more copies, is scored by a model that saw most.)
+
+    Parameters
+    ----------
+    classifier : object with `fit` and `predict_proba`, optional
+        It gets the rows in the form that they were given, so it may be a pipeline for text. The
+        default is logistic regression on selected linear, spline and product terms, with boosted
+        trees where they lower held-out log-loss. It takes numbers on any scale, categories, dates,
+        missing values and sparse matrices as they are.
+    clip : float or (float, float), optional
+        An upper limit, or both limits, on the ratio, whose mean over the source is about one.
+        Clipping trades coverage for finite intervals. Diagnostics are computed before it.
+    ignore : collection of column names or positions, default=()
+        Columns for the default model to leave out, such as identifiers and timestamps.
+    max_rows : int, default=20_000
+        The most rows of each sample to train on. A larger sample is subsampled.
+    random_state : int or Generator, optional
+        Seeds the folds, the subsample and any part of `classifier` that has no seed.
+
+    Attributes
+    ----------
+    model_ : str
+        What was fitted. "constant" means that no shift was found.
+    n_features_in_ : int
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from shiftcps import LikelihoodRatioEstimator
+    >>> source, target = np.random.default_rng(0).normal(size=(2, 1000, 2))
+    >>> target[:, 0] += 1
+    >>> ratio = LikelihoodRatioEstimator(random_state=0).fit(source, target)
+    >>> low, high = ratio.predict([[-1.0, 0.0], [2.0, 0.0]])
+    >>> bool(low < 0.5 and high > 2)
+    True
+    """
+
+    def __init__(
+        self,
+        classifier: Any = None,
+        *,
+        clip: float | tuple[float, float] | None = None,
+        ignore: Collection[Hashable] = (),
+        max_rows: int = MAX_ROWS,
+        random_state: int | np.random.Generator | None = None,
+    ) -> None:
+        self.classifier = classifier
+        self.clip = clip
+        self.ignore = ignore
+        self.max_rows = max_rows
+        self.random_state = random_state
+
+    def fit(self, X_source: Any, X_target: Any) -> Self:
+        """Learn the ratio from at least ten rows of each population.
+
+        Parameters
+        ----------
+        X_source : array, data frame, sparse matrix or list, of shape (n, d)
+        X_target : array, data frame, sparse matrix or list, of shape (m, d)
+            The same columns, matched by name where both are frames.
+
+        Warns
+        -----
+        NoOverlapWarning
+            If much of the target lies where the source has no rows.
+        """
+        rng = np.random.default_rng(self.random_state)
+        limits = _clip_limits(self.clip)
+        learnt = LearntRatio(X_source, X_target, rng, self.classifier, self.ignore, self.max_rows)
+        if share := learnt.share_without_overlap:
+            warnings.warn(no_overlap_message(share), NoOverlapWarning, stacklevel=2)
+        self._learnt, self._limits = learnt, limits
+        self.model_ = learnt.description
+        self.n_features_in_ = learnt.schema.width
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the ratio of each row of `X`: finite, non-negative and of shape (m,).
+
+        With the default model, a row with a value that the source cannot take, such as a new
+        category, gets 1e12, which makes its interval unbounded.
+        """
+        return self.predict_unclipped(X).clip(*self._limits)
+
+    def predict_unclipped(self, X: Any) -> Floats:
+        """Return the ratio of each row of `X` before `clip`, of shape (m,)."""
+        return self._fitted()(X)
+
+    def diagnose(self, X_calibration: Any, X_target: Any) -> ShiftReport:
+        """Report on how well these ratios carry the calibration rows over to the target.
+
+        Parameters
+        ----------
+        X_calibration : table of shape (n, d)
+            The source rows that will be weighted.
+        X_target : table of shape (m, d)
+            The target given to `fit`, or another, to see whether the ratios still suit it.
+        """
+        learnt = self._fitted()
+        used = Ratios(learnt(X_calibration, "X_calibration"), learnt(X_target, "X_target"))
+        fresh = used
+        if not learnt.has_target(X_target):
+            again = LearntRatio(
+                X_calibration, X_target, learnt.rng(), self.classifier, self.ignore, self.max_rows
+            )
+            fresh = Ratios(again(X_calibration), again(X_target))
+        return build_report(
+            learnt.schema, X_calibration, X_target, learnt=fresh, used=used, clip=self._limits
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_learnt")
+
+    def _fitted(self) -> LearntRatio:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("Call fit(X_source, X_target) on this estimator first.")
+        return self._learnt
+
+
+def _clip_limits(clip: Any) -> tuple[float, float]:
+    match np.asarray(np.inf if clip is None else clip).tolist():
+        case int(high) | float(high) if high > 0:
+            return 0.0, float(high)
+        case [int(low) | float(low), int(high) | float(high)] if 0 <= low < high:
+            return float(low), float(high)
+    raise ValueError(f"clip must be a positive number, or (low, high) in order; got {clip!r}.")

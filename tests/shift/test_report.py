@@ -1,0 +1,121 @@
+"""The shift report's figures, verdicts and rendering."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import ks_2samp
+from sklearn.metrics import roc_auc_score
+
+from shiftcps.shift._overlap import auc
+from shiftcps.shift.ratio import LikelihoodRatioEstimator
+
+pytestmark = pytest.mark.filterwarnings("ignore::shiftcps.shift.ratio.NoOverlapWarning")
+
+SOURCE, NOISE = np.random.default_rng(0).normal(size=(2, 600, 3))
+
+
+def diagnose(source, target, **options):
+    ratio = LikelihoodRatioEstimator(random_state=0, **options).fit(source, target)
+    return ratio.diagnose(source, target)
+
+
+@pytest.mark.parametrize(
+    ("move", "verdict"), [(0, "ok"), (0.7, "ok"), (2, "weak"), (6, "no overlap")]
+)
+def test_the_verdict_follows_the_size_of_the_shift(move, verdict):
+    report = diagnose(SOURCE, NOISE + np.array([0, move, 0]))
+    assert report.verdict == verdict
+    assert str(report).startswith(f"Shift report: {verdict}")
+
+
+def test_figures_match_their_definitions():
+    target = NOISE + np.array([0, 2, 0])
+    report = diagnose(SOURCE, target)
+    w, v = report.calibration_ratios, report.target_ratios
+    assert report.effective_sample_size == pytest.approx(w.sum() ** 2 / (w**2).sum())
+    assert report.domain_auc == pytest.approx(roc_auc_score(np.arange(1200) >= 600, np.r_[w, v]))
+    for confidence in (0, 0.8, 0.99, 1):
+        expected = np.mean(v / (v + w.sum()) > (1 - confidence) / 2)
+        assert report.unbounded_share(confidence) == expected
+    moved = report.balance[0]
+    assert moved.feature == "x1"
+    assert moved.before == pytest.approx(ks_2samp(SOURCE[:, 1], target[:, 1]).statistic)
+    gaps = [
+        np.average(SOURCE[:, 1] <= t, weights=w) - np.mean(target[:, 1] <= t)
+        for t in np.r_[SOURCE[:, 1], target[:, 1]]
+    ]
+    assert moved.after == pytest.approx(np.abs(gaps).max())
+    with pytest.raises(ValueError, match="confidence"):
+        report.unbounded_share(95)
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(st.integers(0, 4), st.integers(1, 9)), min_size=1),
+    st.lists(st.integers(0, 4), min_size=1),
+)
+def test_weighted_auc_matches_counting_pairs(source, target):
+    scores, weights = np.array(source, float).T
+    wins = [np.average((t > scores) + (t == scores) / 2, weights=weights) for t in target]
+    assert auc(scores, np.array(target, float), weights) == pytest.approx(np.mean(wins))
+
+
+@pytest.mark.parametrize(("n", "share"), [(18, 1), (19, 0)])
+def test_a_small_calibration_set_is_weak_but_does_not_lack_overlap(n, share):
+    rows = np.ones((50, 1))
+    report = LikelihoodRatioEstimator(random_state=0).fit(rows, rows).diagnose(rows[:n], rows)
+    assert (report.verdict, report.unbounded_share(0.9)) == ("weak", share)
+
+
+def test_each_feature_is_said_to_move_the_way_it_did():
+    x = np.random.default_rng(1).normal(size=(2, 6, 500))
+    source = pd.DataFrame(dict(zip("abcde", x[0], strict=False)))
+    source["f"] = np.where(x[0, 5] > 0, "left", "right")
+    a, b, c, d, e, f = x[1]
+    target = pd.DataFrame(
+        {"a": a + 1, "b": b - 1, "c": c * 2, "d": d / 2, "e": np.where(a > 0, np.nan, e)}
+    ).assign(f=np.where(f > -1, "left", "right"))
+    balance = {item.feature: item for item in diagnose(source, target).balance}
+    assert {name: item.change for name, item in balance.items()} == {
+        "a": "higher",
+        "b": "lower",
+        "c": "more spread out",
+        "d": "less spread out",
+        "e": "more often missing",
+        "f": "more often 'left'",
+    }
+    assert balance["f"].before == pytest.approx(np.mean(f > -1) - np.mean(x[0, 5] > 0))
+
+
+def test_clipping_does_not_hide_a_lack_of_overlap():
+    free, clipped = diagnose(SOURCE, NOISE + 4), diagnose(SOURCE, NOISE + 4, clip=(0.5, 2))
+    assert clipped.verdict == "no overlap"
+    assert clipped.unbounded_share() == free.unbounded_share() > 0.9
+    assert clipped.effective_sample_size == free.effective_sample_size
+    assert "clip" in clipped.findings[-1]
+
+
+def test_another_target_is_judged_afresh():
+    ratio = LikelihoodRatioEstimator(random_state=0).fit(SOURCE, NOISE + np.array([0.7, 0, 0]))
+    fresh = np.random.default_rng(2).normal(size=(600, 3)) + np.array([0.7, 0, 0])
+    assert ratio.diagnose(SOURCE, fresh).verdict == "ok"
+    assert ratio.diagnose(SOURCE, fresh + np.array([0, 0, 9])).verdict == "no overlap"
+    drifted = ratio.diagnose(SOURCE, fresh + np.array([0, 0.8, 0]))
+    assert drifted.verdict == "weak"
+    assert "still differ from this target in 'x1'" in drifted.findings[0]
+    fresh[:, 2] = 0.8 * fresh[:, 1] + 0.6 * fresh[:, 2]
+    assert ratio.diagnose(SOURCE, fresh).verdict == "weak"
+    assert str(ratio.diagnose(SOURCE, fresh)) == str(ratio.diagnose(SOURCE, fresh))
+
+
+def test_html_keeps_names_as_text():
+    columns = ["<b>bold</b>", "a & b", "c"]
+    frames = (pd.DataFrame(X, columns=columns) for X in (SOURCE, NOISE + np.array([9, 0, 0])))
+    report = pickle.loads(pickle.dumps(diagnose(*frames)))
+    assert "&lt;b&gt;bold" in report._repr_html_()
+    assert "<b>" not in report._repr_html_()
+    assert "Look first at '<b>bold</b>'" in report.findings[0]
