@@ -242,3 +242,10 @@ def test_a_pipeline_gets_frames_with_their_names_and_categories(library):
     encode = make_column_transformer((OneHotEncoder(), columns))
     ratios = fit(source, target, make_pipeline(encode, LogisticRegression())).predict(target)
     assert ratios[:150].min() > 2 > 0.6 > ratios[150:].max()
+
+
+@pytest.mark.parametrize(("move", "low", "high"), [(0, 0.45, 0.55), (0.07, 0.75, 0.86)])
+def test_a_shift_spread_over_a_wide_matrix_is_found_without_overfitting(move, low, high):
+    source, target = np.random.default_rng(0).normal(size=(2, 500, 400))
+    # No classifier can pass an AUC of 0.84 on the shifted rows, or 0.5 on the others.
+    assert low < fit(source, target + move).diagnose(source, target + move).domain_auc < high

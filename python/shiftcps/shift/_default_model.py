@@ -101,14 +101,14 @@ class DefaultModel:
         redundancy: float,
         rng: np.random.Generator,
     ) -> None:
-        self._encoder = Encoder(table, is_target, rng)
+        self._encoder = Encoder(table, is_target, folds, rng)
         self._models: list[_FoldModel] = []
         self._boosters: list[HistGradientBoostingClassifier] = []
         self._blend = np.array([0.0, 1.0, 0.0])
         self.description = "constant"
         if self._encoder.width == 1:
             return
-        encoded = self._encoder.transform(table)
+        encoded = self._encoder.transform(table, folds)
         splits = [
             _Fold(self._encoder, encoded, is_target, folds == k, redundancy) for k in range(N_FOLDS)
         ]
@@ -127,7 +127,7 @@ class DefaultModel:
         result = np.zeros(len(table))
         if not self._models:
             return result
-        encoded = self._encoder.transform(table)
+        encoded = self._encoder.transform(table, folds)
         for k in set(folds.tolist()):
             rows = folds == k
             part = encoded[rows]

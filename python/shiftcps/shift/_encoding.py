@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtri
-from sklearn.utils.extmath import randomized_svd
 
+from shiftcps.shift._narrowing import Narrower, chance_limit
 from shiftcps.shift._table import Floats, Indices, Mask, Table, count_labels, dense
 
 _WIDE = 200
-_MOVED_COLUMNS = 64
-_COMPONENTS = 64
 _MAX_LEVELS = 200
 _LEVEL_ROWS = 5
 _KNOTS = 41
@@ -28,10 +22,12 @@ class Encoder:
     `flags` mark two-valued columns, missing values and the levels of categories.
     """
 
-    def __init__(self, table: Table, is_target: Mask, rng: np.random.Generator) -> None:
+    def __init__(
+        self, table: Table, is_target: Mask, folds: Indices, rng: np.random.Generator
+    ) -> None:
         wide = table.numbers.shape[1] > _WIDE
-        self._narrow = _Narrower.fit(table.numbers, is_target, rng) if wide else None
-        numbers = self._numbers(table)
+        self._narrow = Narrower.fit(table.numbers, is_target, folds, rng) if wide else None
+        numbers = self._numbers(table, folds)
         missing = np.isnan(numbers)
         self._gappy = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
 
@@ -59,9 +55,9 @@ class Encoder:
         self.flags = np.arange(1 + 2 * k, 1 + 2 * k + n_flags)
         self.width = 1 + 2 * k + n_flags
 
-    def transform(self, table: Table) -> Floats:
+    def transform(self, table: Table, folds: Indices) -> Floats:
         """Return the encoded rows, of shape (rows, width), with no missing value."""
-        numbers = self._numbers(table)
+        numbers = self._numbers(table, folds)
         encoded = np.zeros((len(table), self.width), order="F")
         encoded[:, 0] = 1
         for at, (j, knots) in enumerate(self._knots.items(), start=1):
@@ -84,8 +80,8 @@ class Encoder:
         encoded[np.isnan(encoded)] = 0
         return encoded
 
-    def _numbers(self, table: Table) -> Floats:
-        return dense(table.numbers) if self._narrow is None else self._narrow(table.numbers)
+    def _numbers(self, table: Table, folds: Indices) -> Floats:
+        return dense(table.numbers) if self._narrow is None else self._narrow(table.numbers, folds)
 
 
 def _normal_score_knots(values: Floats, counts: Indices) -> tuple[Floats, Floats]:
@@ -113,58 +109,8 @@ def _choose_levels(table: Table, is_target: Mask) -> list[dict[str, int]]:
         for level, n in pooled.items():
             if _LEVEL_ROWS <= n < len(column):
                 moved = (in_target[level] - n * share) ** 2 / (n * share * (1 - share))
-                ranked.append((moved if moved > _chance_limit(len(pooled)) else 0, n, j, level))
+                ranked.append((moved if moved > chance_limit(len(pooled)) else 0, n, j, level))
     levels: list[dict[str, int]] = [{} for _ in table.labels.T]
     for _, _, j, level in sorted(ranked, reverse=True)[:_MAX_LEVELS]:
         levels[j][level] = len(levels[j])
     return levels
-
-
-def _chance_limit(n_tests: int) -> float:
-    """Return a squared z-score that the largest of so many seldom reaches by chance."""
-    return float(2 * np.log(n_tests) + 6)
-
-
-@dataclass(frozen=True)
-class _Narrower:
-    """Reduce a wide matrix to the columns that clearly moved and its principal components."""
-
-    centre: Floats | None
-    scale: Floats
-    moved: Indices
-    components: Floats
-
-    @classmethod
-    def fit(cls, numbers: Any, is_target: Mask, rng: np.random.Generator) -> _Narrower:
-        width = numbers.shape[1]
-        centre = None if sparse.issparse(numbers) else np.median(np.nan_to_num(numbers), axis=0)
-        size = abs(_standardise(numbers, centre, np.ones(width), np.inf))
-        scale = size.sum(axis=0) / np.maximum((size > 0).sum(axis=0), 1)
-        scale[scale == 0] = 1
-        scaled = _standardise(numbers, centre, scale)
-
-        label = (is_target - is_target.mean()) / is_target.std()
-        moved = np.zeros(width)
-        for moment in (scaled, abs(scaled)):
-            spread = (moment * moment).sum(axis=0) - moment.sum(axis=0) ** 2 / len(label)
-            moved = np.maximum(moved, (label @ moment) ** 2 / np.maximum(spread, 1e-9))
-        top = np.argsort(-moved, kind="stable")[:_MOVED_COLUMNS]
-        rank = min(_COMPONENTS, len(label) // 10)
-        _, sizes, axes = randomized_svd(scaled, rank, n_iter=2, random_state=rng.integers(2**32))
-        components = np.ascontiguousarray(axes[sizes > 1e-6 * sizes[0]].T)
-        return cls(centre, scale, top[moved[top] > _chance_limit(2 * width)], components)
-
-    def __call__(self, numbers: Any) -> Floats:
-        scaled = _standardise(numbers, self.centre, self.scale)
-        return np.hstack([dense(numbers[:, self.moved]), scaled @ self.components])
-
-
-def _standardise(numbers: Any, centre: Floats | None, scale: Floats, limit: float = 5.0) -> Any:
-    """Scale and clip the columns, with zero for a missing value; a sparse matrix stays sparse."""
-    if centre is not None:
-        numbers = dense(numbers) - centre
-    if not sparse.issparse(numbers):
-        return np.nan_to_num(numbers / scale).clip(-limit, limit)
-    scaled = numbers.copy()
-    scaled.data = np.nan_to_num(scaled.data / scale[scaled.indices]).clip(-limit, limit)
-    return scaled

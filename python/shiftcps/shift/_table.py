@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -55,6 +55,7 @@ class Schema:
     width: int
     number_columns: Indices
     label_columns: Indices
+    all_numeric: bool = True
 
     @classmethod
     def of(cls, X_source: Any, X_target: Any, ignore: Collection[Hashable] = ()) -> Schema:
@@ -72,8 +73,12 @@ class Schema:
         target = schema.align(target, "X_target")
         if sparse.issparse(source) or _is_numeric_array(source):
             return schema
-        is_label = np.array([_holds_labels(_column(source, j), _column(target, j)) for j in kept])
-        return cls(names, width, kept[~is_label], kept[is_label])
+        in_source, in_target = _columns(source), _columns(target)
+        is_label = np.array([_holds_labels(in_source(j), in_target(j)) for j in kept])
+        all_numeric = isinstance(source, nw.DataFrame) and all(
+            kind.is_numeric() for kind in source.schema.values()
+        )
+        return cls(names, width, kept[~is_label], kept[is_label], all_numeric)
 
     def name(self, column: int) -> str:
         """Return a column's name, which is x0, x1, ... for an array."""
@@ -106,10 +111,14 @@ class Schema:
     def read(self, X: Any, argument: str) -> Table:
         """Convert `X`, whose columns must be the source's."""
         data = self.align(X, argument)
-        n_rows = data.shape[0]
+        if isinstance(data, nw.DataFrame) and self.all_numeric:
+            # One conversion of the whole frame is much quicker than one for each column.
+            whole = data.to_numpy()
+            data = whole if _is_numeric_array(whole) else data
+        n_rows, column = data.shape[0], _columns(data)
         labels = np.empty((n_rows, len(self.label_columns)), dtype=object)
         for at, j in enumerate(self.label_columns):
-            values = _as_list(_column(data, j))
+            values = _as_list(column(j))
             labels[:, at] = [v if type(v) is str else _as_label(v) for v in values]
         if sparse.issparse(data) or _is_numeric_array(data):
             every = len(self.number_columns) == self.width
@@ -118,7 +127,7 @@ class Schema:
             numbers = np.empty((n_rows, len(self.number_columns)))
             for at, j in enumerate(self.number_columns):
                 try:
-                    numbers[:, at] = _as_numbers(_column(data, j))
+                    numbers[:, at] = _as_numbers(column(j))
                 except TypeError as error:
                     raise ValueError(
                         f"Column {self.name(j)!r} holds numbers in the source rows, "
@@ -175,10 +184,11 @@ def _is_numeric_array(data: Any) -> bool:
     return isinstance(data, np.ndarray) and data.dtype.kind in "biuf"
 
 
-def _column(data: Any, j: int | np.integer[Any]) -> Any:
+def _columns(data: Any) -> Callable[[Any], Any]:
+    """Return a function from a position to that column."""
     if isinstance(data, nw.DataFrame):
-        return data[:, int(j)]
-    return dense(data[:, [j]])[:, 0]
+        return list(data.iter_columns()).__getitem__
+    return lambda j: dense(data[:, [j]])[:, 0]
 
 
 def _as_list(column: Any) -> list[Any]:
