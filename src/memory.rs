@@ -1,0 +1,20 @@
+//! Large zeroed buffers.
+
+use bytemuck::Zeroable;
+
+/// A zeroed vector. On Linux a large one asks for huge pages, as NumPy does for its arrays:
+/// faulting in small pages would otherwise take as long as sorting them.
+pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
+    let values = bytemuck::zeroed_vec::<T>(len);
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let range = values.as_ptr_range();
+        let start = (range.start as usize).next_multiple_of(HUGE_PAGE);
+        if let Some(bytes @ HUGE_PAGE..) = (range.end as usize).checked_sub(start) {
+            // SAFETY: the range starts inside `values`, and this advice never changes contents.
+            unsafe { libc::madvise(start as *mut libc::c_void, bytes, libc::MADV_HUGEPAGE) };
+        }
+    }
+    values
+}

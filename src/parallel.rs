@@ -1,0 +1,53 @@
+//! Sharing large jobs among threads.
+//!
+//! Threads live for one call. Starting them costs tens of microseconds, and in return there is no
+//! pool to hang in a forked child or to idle in a server.
+
+use std::sync::{LazyLock, Mutex};
+use std::thread;
+
+/// Fewer rows than this do not repay starting a thread.
+const ROWS_PER_THREAD: usize = 32_768;
+/// Rows that a thread takes at a time.
+pub const CHUNK: usize = 8_192;
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+
+fn thread_count(rows: usize) -> usize {
+    if rows < 2 * ROWS_PER_THREAD {
+        return 1;
+    }
+    // joblib and Dask tell their workers how many threads to use through OpenMP's variable.
+    let limit = ["SHIFTCPS_NUM_THREADS", "OMP_NUM_THREADS"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok()?.trim().parse().ok().filter(|&count| count > 0));
+    limit.unwrap_or_else(|| *CORES).min(rows / ROWS_PER_THREAD)
+}
+
+/// Runs `job` on every part of a task that spans `rows` rows, and says whether all returned true.
+pub fn all<P>(
+    rows: usize,
+    parts: impl Iterator<Item = P> + Send,
+    job: impl Fn(P) -> bool + Sync,
+) -> bool {
+    let threads = thread_count(rows);
+    if threads == 1 {
+        return parts.fold(true, |ok, part| job(part) & ok);
+    }
+    let queue = Mutex::new(parts);
+    let next = || queue.lock().expect("taking a part does not panic").next();
+    let work = || std::iter::from_fn(next).fold(true, |ok, part| job(part) & ok);
+    thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+        others.into_iter().fold(work(), |ok, other| other.join().expect("jobs do not panic") & ok)
+    })
+}
+
+/// Fills `out`, which has `width` values a row, by calling `job(first_row, part_of_out)`.
+pub fn fill(out: &mut [f64], width: usize, job: impl Fn(usize, &mut [f64]) -> bool + Sync) -> bool {
+    let rows = CHUNK.div_ceil(width.max(1)).max(128);
+    all(out.len(), out.chunks_mut(rows * width.max(1)).enumerate(), |(index, part)| {
+        job(index * rows, part)
+    })
+}

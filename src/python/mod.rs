@@ -1,0 +1,21 @@
+//! The extension module `shiftcps._engine._rust`. It only converts; the statistics are elsewhere.
+
+mod arrays;
+mod table;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+impl From<crate::Error> for PyErr {
+    fn from(error: crate::Error) -> Self {
+        PyValueError::new_err(error.to_string())
+    }
+}
+
+#[pymodule]
+mod _rust {
+    #[pymodule_export]
+    use super::arrays::checked;
+    #[pymodule_export]
+    use super::table::Table;
+}

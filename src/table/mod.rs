@@ -1,0 +1,177 @@
+//! The sorted table of scores with cumulative weights, and what one position in it means.
+//!
+//! Each bin takes one stretch of two parallel columns. Equal scores are merged, so that one search
+//! finds both the weight below a score and the weight at it, and weightless scores are dropped:
+//!
+//! ```text
+//! scores:   -inf   z_1  ...  z_K   inf  inf  inf  inf
+//! weights:     0   S_1  ...  S_K   inf  inf  inf  inf
+//! ```
+//!
+//! A bin's weights are divided by its largest, so that no sum overflows and equal weights add up
+//! exactly. One more bin, always empty, stands for every bin that calibration never saw.
+
+mod crps;
+mod search;
+mod sort;
+mod spread;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use bytemuck::Zeroable;
+pub use search::{BLOCK, Column};
+
+use crate::level::Level;
+use crate::memory::zeroed;
+use crate::sum::Sum;
+
+/// Test weights stop here: the calibration weight has long vanished beside it, and sums stay finite.
+const MAX_TEST_WEIGHT: f64 = 1e300;
+
+/// One calibration row.
+#[derive(Debug, Clone, Copy, Zeroable)]
+pub struct Point {
+    pub score: f64,
+    pub ratio: f64,
+}
+
+/// Where one bin lies in the table.
+#[derive(Debug, Clone, Copy)]
+pub struct Bin {
+    first: u32,
+    len: u32,
+    points_start: u32,
+    points_end: u32,
+    /// The ratio that counts as weight one.
+    pub scale: f64,
+    pub total: f64,
+}
+
+impl Bin {
+    #[inline(always)]
+    fn positions(&self) -> Range<usize> {
+        self.first as usize..self.first as usize + self.len as usize
+    }
+
+    pub fn points(&self) -> Range<usize> {
+        self.points_start as usize..self.points_end as usize
+    }
+}
+
+/// A test row's weight in a bin. In an empty bin it holds all the mass, whatever its ratio.
+#[inline(always)]
+pub fn test_weight(ratio: f64, scale: f64, total: f64) -> f64 {
+    let weight = ratio / scale;
+    let weight = if weight < MAX_TEST_WEIGHT { weight } else { MAX_TEST_WEIGHT };
+    if total > 0.0 { weight } else { 1.0 }
+}
+
+/// `Q(y, tau)` from the weights below a score and up to it, arranged so that rounding keeps it
+/// non-decreasing in both arguments and at most one.
+#[inline(always)]
+pub fn smoothed((below, up_to): (f64, f64), tau: f64, total: f64, test: f64) -> f64 {
+    let up_to = if up_to < total { up_to } else { total };
+    let placed = below + tau * (up_to - below);
+    (if placed < up_to { placed } else { up_to } + tau * test) / (total + test)
+}
+
+#[derive(Debug)]
+pub struct Table {
+    /// Every calibration row, by bin, then score, then input order.
+    pub points: Vec<Point>,
+    pub bins: Vec<Bin>,
+    pub scores: Column,
+    pub weights: Column,
+    gaps: OnceLock<Vec<crps::Gap>>,
+}
+
+impl Table {
+    /// Takes checked input.
+    pub fn new(scores: &[f64], ratios: Option<&[f64]>, bins: Option<&[u32]>) -> Self {
+        let (points, mut ends) = sort::sorted_points(scores, ratios, bins);
+        ends.push(points.len() as u32);
+        let capacity = points.len() + ends.len() * (1 + search::WINDOW);
+        let (mut scores, mut weights) = (zeroed::<f64>(capacity), zeroed::<f64>(capacity));
+        let (mut next, mut points_start) = (0, 0);
+        let mut bins = Vec::with_capacity(ends.len());
+        for points_end in ends {
+            let run = &points[points_start as usize..points_end as usize];
+            let scale = if ratios.is_some() { largest_ratio(run) } else { 1.0 };
+            let len = accumulate(run, scale, &mut scores[next..], &mut weights[next..]);
+            let (first, total) = (next as u32 + 1, weights[next + len]);
+            bins.push(Bin { first, len: len as u32, points_start, points_end, scale, total });
+            (next, points_start) = (next + 1 + len + search::WINDOW, points_end);
+        }
+        let column = |mut keys: Vec<f64>| {
+            keys.truncate(next);
+            keys.shrink_to_fit();
+            Column::new(keys)
+        };
+        Self {
+            points,
+            bins,
+            scores: column(scores),
+            weights: column(weights),
+            gaps: OnceLock::new(),
+        }
+    }
+
+    /// The place in `bins` for a caller's bin id.
+    #[inline(always)]
+    pub fn bin_number(&self, id: u32) -> usize {
+        (id as usize).min(self.bins.len() - 1)
+    }
+
+    /// The weight below `score` and up to it, given the position that a search for it found.
+    #[inline(always)]
+    pub fn weights_around(&self, position: usize, score: f64) -> (f64, f64) {
+        let weights = &self.weights.keys[position - 1..][..2];
+        (weights[0], weights[usize::from(self.scores.keys[position] == score)])
+    }
+
+    /// A quantile's score, given the position that a search for its cumulative `weight` found.
+    #[inline(always)]
+    pub fn quantile_score(
+        &self,
+        bin: &Bin,
+        level: Level,
+        position: usize,
+        weight: f64,
+        test: f64,
+    ) -> f64 {
+        let last = bin.positions().end - usize::from(!level.may_overshoot(test));
+        self.scores.keys[(position - usize::from(weight <= 0.0)).min(last)]
+    }
+
+    /// Gives the CRPS of a score from the position that a search for it found. The first call
+    /// builds the sums behind it.
+    #[inline]
+    pub fn crps(&self) -> impl Fn(usize, f64) -> f64 + Sync {
+        let (gaps, scores) =
+            (self.gaps.get_or_init(|| crps::gaps(self)).as_slice(), self.scores.keys.as_slice());
+        move |position, score| gaps[position].crps(score, scores[position - 1], scores[position])
+    }
+}
+
+fn largest_ratio(points: &[Point]) -> f64 {
+    // Bits order like the numbers once the sign of -0.0 is dropped, and an integer maximum vectorises.
+    f64::from_bits(points.iter().fold(1, |largest, point| largest.max(point.ratio.abs().to_bits())))
+}
+
+/// Writes one bin's stretch of the columns, and returns its number of distinct scores.
+fn accumulate(points: &[Point], scale: f64, scores: &mut [f64], weights: &mut [f64]) -> usize {
+    let (mut len, mut sum, mut previous) = (0, Sum::default(), f64::NEG_INFINITY);
+    (scores[0], weights[0]) = (previous, 0.0);
+    for point in points {
+        let weight = point.ratio / scale;
+        if weight > 0.0 {
+            len += usize::from(point.score != previous);
+            previous = point.score;
+            (scores[len], weights[len]) = (point.score, sum.add(weight));
+        }
+    }
+    scores[len + 1..][..search::WINDOW].fill(f64::INFINITY);
+    weights[len + 1..][..search::WINDOW].fill(f64::INFINITY);
+    len
+}
