@@ -1,0 +1,48 @@
+"""Calibrated predictive distributions for any model, which stay calibrated under shift."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._engine import backend as backend
+    from .distributions.base import PredictiveDistribution as PredictiveDistribution
+    from .distributions.system import PredictiveSystem as PredictiveSystem
+    from .distributions.unbounded import (
+        InsufficientCalibrationWarning as InsufficientCalibrationWarning,
+    )
+    from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
+    from .evaluation.metrics import Evaluation as Evaluation
+    from .evaluation.metrics import evaluate as evaluate
+    from .evaluation.shift_plots import plot_balance as plot_balance
+    from .evaluation.shift_plots import plot_weights as plot_weights
+    from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
+    from .shift.report import ShiftReport as ShiftReport
+
+# Names load on first use, so that serving a system imports nothing but NumPy.
+_HOMES = {
+    "Evaluation": "evaluation.metrics",
+    "InsufficientCalibrationWarning": "distributions.unbounded",
+    "LikelihoodRatioEstimator": "shift.ratio",
+    "PredictiveDistribution": "distributions.base",
+    "PredictiveSystem": "distributions.system",
+    "ShiftReport": "shift.report",
+    "WeightedConformalRegressor": "estimators.regressor",
+    "backend": "_engine",
+    "evaluate": "evaluation.metrics",
+    "plot_balance": "evaluation.shift_plots",
+    "plot_weights": "evaluation.shift_plots",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})

@@ -1,0 +1,23 @@
+"""From a probability level to a cumulative weight to search for, as in ``src/level.rs``."""
+
+from typing import Any
+
+import numpy as np
+
+_TOLERANCE = 4 * np.finfo(np.float64).eps
+
+
+def slack(level: Any) -> Any:
+    """Say how far a level may miss an exact tie and still count as one; nothing at 0 and 1."""
+    return np.minimum(_TOLERANCE, np.minimum(level, 1 - level) / 1024)
+
+
+def weight_at(level: Any, tau: Any, total: Any, test: Any) -> Any:
+    """Return the cumulative weight at which Q(., tau) passes `level`."""
+    return level * total + (level - tau) * test
+
+
+def central(confidence: float) -> tuple[float, float]:
+    """Return the levels of a central interval's ends."""
+    tail = (1 - confidence) / 2
+    return tail, 1 - tail

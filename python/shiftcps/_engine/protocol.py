@@ -1,0 +1,79 @@
+"""What both engines offer. Arrays are C-ordered, and their values have been checked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
+Codes: TypeAlias = np.ndarray[Any, np.dtype[np.uint32]]
+Indices: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
+Backend: TypeAlias = Literal["rust", "numpy"]
+Side: TypeAlias = Literal["lower", "upper", "point", "outer"]
+#: A float stands for every row.
+Floats: TypeAlias = Array | float
+#: Test rows: predictions (m,), ratios, sigmas and bin codes (m,) or (1,).
+Rows: TypeAlias = tuple[Array, Floats | None, Floats | None, Codes | None]
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+class Table(Protocol):
+    """Sorted scores with cumulative weights, for each bin. An unknown code is an empty bin."""
+
+    def points(self) -> tuple[Array, Array, Indices]:
+        """Return scores and ratios in stable order of bin and score, and the bins' edges."""
+
+    def cdf(self, rows: Rows, y: Floats, tau: Floats) -> Array:
+        """Return Q(y, tau): (m,), or (m, k) for `y` of shape (m, k) or (1, k)."""
+
+    def crps(self, rows: Rows, y: Floats) -> Array:
+        """Return the CRPS of the renormalised scores, (m,)."""
+
+    def quantiles(self, rows: Rows, levels: Floats, side: Side) -> tuple[Array, bool]:
+        """Return the (m, k) quantiles at k levels, and whether all are finite."""
+
+    def intervals(self, rows: Rows, confidence: float) -> tuple[Array, bool]:
+        """Return the (m, 2) central intervals, and whether all are finite."""
+
+    def symmetric_intervals(self, rows: Rows, confidence: float) -> tuple[Array, bool]:
+        """As `intervals`, centred on the predictions, for a table of absolute scores."""
+
+    def randomised_intervals(self, rows: Rows, confidence: float, tau: Floats) -> Array:
+        """Return the (m, 2) first and last labels whose Q(y, tau) is central."""
+
+    def draw(self, rows: Rows, levels: Floats) -> Array:
+        """Return the point quantile at each cell's own level, shaped as for `cdf`."""
+
+    # The single-row queries check their own input, and raise ValueError or TypeError.
+
+    def cdf_one(
+        self, y: float, tau: float, y_hat: float,
+        ratio: float | None, sigma: float | None, bin: int | None, /,
+    ) -> float:  # fmt: skip
+        """Return Q(y, tau) for one row."""
+
+    def quantile_one(
+        self, level: float, side: Side, y_hat: float,
+        ratio: float | None, sigma: float | None, bin: int | None, /,
+    ) -> float:  # fmt: skip
+        """Return a quantile for one row."""
+
+    def interval_one(
+        self, confidence: float, y_hat: float,
+        ratio: float | None, sigma: float | None, bin: int | None, /,
+    ) -> tuple[float, float]:  # fmt: skip
+        """Return the central interval for one row."""
+
+
+class Engine(Protocol):
+    """A backend's module."""
+
+    @property
+    def Table(self) -> Callable[[Array, Array | None, Codes | None, bool], Table]:
+        """Build a table from scores, ratios, bin codes, and whether test rows have sigmas."""
+
+    def checked(self, object: Any, low: float, high: float, copy: bool) -> Array | None:
+        """Return a plain contiguous float64 vector within [low, high], or a copy; else None."""

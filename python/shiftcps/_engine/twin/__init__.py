@@ -1,0 +1,21 @@
+"""The engine in NumPy alone. It does the same arithmetic as the crate, which explains it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..protocol import Array
+from .table import Table
+
+__all__ = ["Table", "checked"]
+
+
+def checked(object: Any, low: float, high: float, copy: bool) -> Array | None:
+    """Return a plain contiguous float64 vector within [low, high], or a copy; else None."""
+    if type(object) is not np.ndarray or object.ndim != 1 or object.dtype != np.float64:
+        return None
+    if not (object.flags.c_contiguous and object.flags.aligned):
+        return None
+    if object.size and not low <= object.min() <= object.max() <= high:
+        return None
+    return object.copy() if copy else object

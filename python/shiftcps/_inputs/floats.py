@@ -1,0 +1,164 @@
+"""Numbers: conversion to float64, and range and shape checks."""
+
+import sys
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _engine
+from .._engine.protocol import Array, Floats
+
+_checked = _engine.load(_engine.backend()).checked
+
+
+class Domain(NamedTuple):
+    """A closed range of allowed numbers. NaN lies in none."""
+
+    low: float
+    high: float
+    description: str
+
+
+FINITE = Domain(-sys.float_info.max, sys.float_info.max, "finite")
+NUMBER = Domain(-inf, inf, "a number")
+RATIO = Domain(0.0, sys.float_info.max, "finite and not negative")
+POSITIVE = Domain(5e-324, sys.float_info.max, "finite and above zero")
+PROBABILITY = Domain(0.0, 1.0, "between 0 and 1")
+
+
+def vector(
+    values: Any, name: str, domain: Domain = FINITE, *, rows: int | None = None, copy: bool = False
+) -> Array:
+    """Return one number a row, (m,). With `rows`, a scalar is repeated for each."""
+    result = column(values, name, domain, rows, copy)
+    return np.full(1 if rows is None else rows, result) if isinstance(result, float) else result
+
+
+def column(
+    values: Any, name: str, domain: Domain, rows: int | None = None, copy: bool = False
+) -> Floats:
+    """Return one number a row, (m,), or a float that stands for every row.
+
+    With `copy`, the result shares no memory with `values`.
+    """
+    if type(values) is float and domain[0] <= values <= domain[1]:
+        return values
+    result = _checked(values, domain[0], domain[1], copy)
+    if result is None:
+        result = _convert(values, name, copy)
+        if result.ndim == 2 and result.shape[1] == 1:
+            result = result[:, 0]
+        if result.ndim > 1:
+            raise ValueError(
+                f"{name} must have one value for each row, but has shape {result.shape}. "
+                "Several output columns are not supported: handle each on its own."
+            )
+        _check_range(result, values, name, domain)
+        if result.ndim == 0:
+            return float(result)
+    if rows is not None and len(result) != rows:
+        raise length_error(name, len(result), rows)
+    return result
+
+
+def array(values: Any, name: str, domain: Domain = FINITE, *, copy: bool = False) -> Array:
+    """Return a C-ordered float64 array of the input's own shape."""
+    result = _convert(values, name, copy)
+    _check_range(result, values, name, domain)
+    return result
+
+
+def grid(values: Any, name: str, domain: Domain, rows: int) -> Floats:
+    """As `column`, but also take several numbers a row: (m, k), or (1, k) for every row."""
+    if type(values) is float and domain[0] <= values <= domain[1]:
+        return values
+    result = _checked(values, domain[0], domain[1], False)
+    if result is None:
+        result = array(values, name, domain)
+        if result.ndim == 0:
+            return float(result)
+        if result.ndim == 2 and len(result) == 1:
+            return result
+    if result.ndim > 2 or len(result) != rows:
+        raise ValueError(
+            f"{name} has shape {result.shape}, but there are {rows} rows. Give shape ({rows},) "
+            f"for one value a row, ({rows}, k) for k a row, or (1, k) for the same k in every row."
+        )
+    return result
+
+
+def scalar(value: Any, name: str, domain: Domain = FINITE) -> float:
+    """Return one number, which may come as an array of one."""
+    if type(value) is float and domain[0] <= value <= domain[1]:
+        return value
+    result = array(value, name, domain)
+    if result.size != 1:
+        raise ValueError(f"{name} must be one number, but has shape {result.shape}")
+    return float(result.flat[0])
+
+
+def length_error(name: str, found: int, rows: int) -> ValueError:
+    """Describe an argument that does not match the others in length."""
+    return ValueError(f"{name} has length {found}, but there are {rows} rows")
+
+
+def is_missing(value: Any) -> bool:
+    """Say whether a value is None, NaN, NaT or ``pandas.NA``."""
+    return value is None or ((same := value == value) is not True and same is not np.True_)
+
+
+def _convert(values: Any, name: str, copy: bool) -> Array:
+    """Convert to float64, with NaN for what is missing."""
+    if hasattr(values, "mask") and isinstance(values, np.ndarray):
+        values = np.where(np.ma.getmaskarray(values), np.nan, values)
+    try:
+        given = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a regular array of numbers: {error}") from None
+    if given.dtype.kind in "OUST":
+        return _convert_objects(np.asarray(values, dtype=object), name)
+    if given.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, but has dtype {given.dtype}")
+    return given.astype(np.float64, order="C", copy=copy or not given.flags.aligned)
+
+
+def _convert_objects(given: Any, name: str) -> Array:
+    result = np.empty(given.shape)
+    for position, value in enumerate(given.flat):
+        try:
+            if isinstance(value, str | bytes):
+                raise TypeError
+            result.flat[position] = float(value)
+        except (TypeError, ValueError, OverflowError):
+            if np.ndim(value) or not is_missing(value):
+                where = _describe(position, given.shape)
+                raise ValueError(
+                    f"{name} must hold numbers, but {where} is {value!r:.60}"
+                ) from None
+            result.flat[position] = np.nan
+    return result
+
+
+def _describe(position: int, shape: tuple[int, ...]) -> str:
+    if len(shape) > 1:
+        return f"position {tuple(map(int, np.unravel_index(position, shape)))}"
+    return f"position {position}" if shape else "it"
+
+
+def _check_range(numbers: Array, given: Any, name: str, domain: Domain) -> None:
+    flat = numbers.reshape(-1)
+    if _checked(flat, domain.low, domain.high, False) is not None:
+        return
+    position = int(np.argmin((domain.low <= flat) & (flat <= domain.high)))
+    value = float(flat[position])
+    shown = "None" if given is None else "nan (missing)" if np.isnan(value) else repr(value)
+    message = f"{name} must be {domain.description}, but {_describe(position, numbers.shape)} is "
+    if domain is PROBABILITY and 1 < value <= 100:
+        shown += f". Did you mean {value / 100:g}?"
+    raise ValueError(message + shown)
+
+
+def all_finite(numbers: Array) -> bool:
+    """Say whether a C-ordered array has no NaN or infinity."""
+    return _checked(numbers.ravel(), FINITE.low, FINITE.high, False) is not None

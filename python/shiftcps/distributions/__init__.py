@@ -1,0 +1,1 @@
+"""Predictive systems and their distributions. Nothing here needs more than NumPy."""

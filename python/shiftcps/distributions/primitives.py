@@ -1,0 +1,171 @@
+"""What a kind of distribution supplies, and what follows from that by default.
+
+A new kind subclasses `PredictiveDistribution` and writes the abstract members here. The rest work
+from those alone, and a kind overrides any that it can do faster. All take checked input.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from math import inf
+from typing import Any, Self
+
+import numpy as np
+
+from .. import _engine
+from .._engine.levels import central, slack
+from .._engine.protocol import Array, Floats, Indices, Rows, Side, Table
+
+#: Atoms held at a time by work that visits every atom of every row.
+CHUNK_ATOMS = 1 << 18
+
+
+def flagged(bounds: Array) -> tuple[Array, bool]:
+    """Pair bounds with whether all are finite."""
+    return bounds, bool(np.isfinite(bounds).all())
+
+
+def take(values: Any, rows: Indices | slice) -> Any:
+    """Select rows of an input, unless it stands for every row."""
+    return values[rows] if isinstance(values, np.ndarray) and len(values) != 1 else values
+
+
+def tabulate(values: Array, weights: Array) -> tuple[Table, Rows]:
+    """Put (m, n) atoms in a table with a bin for each row, and return it with those rows."""
+    rows, width = values.shape
+    bins = np.arange(rows, dtype=np.uint32)
+    flat_weights = np.broadcast_to(weights, values.shape).ravel()
+    engine = _engine.load(_engine.backend())
+    table = engine.Table(values.ravel(), flat_weights, np.repeat(bins, width), False)
+    return table, (np.zeros(rows), 0.0, None, bins)
+
+
+def first_float(holds: Callable[[Array], Any], shape: tuple[int, ...]) -> Array:
+    """Bisect for the least floats at which a monotone test holds; infinite where there is none."""
+
+    def mirrored(bits: Any) -> Any:  # makes the bits of floats order like the floats, and back
+        return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+
+    never, always = (mirrored(np.full(shape, end).view(np.int64)) for end in (-inf, inf))
+    for _ in range(64):
+        middle = (never >> 1) + (always >> 1) + (never & always & 1)
+        passed = holds(mirrored(middle).view(np.float64))
+        never, always = np.where(passed, never, middle), np.where(passed, middle, always)
+    first: Array = mirrored(always).view(np.float64)
+    return np.where(first <= np.finfo(np.float64).min, -inf, first + 0.0)
+
+
+def just_below(values: Array) -> Array:
+    """Return the previous float, leaving infinities as they are."""
+    return np.where(np.isinf(values), values, np.nextafter(values, -inf))
+
+
+class Primitives(ABC):
+    """The machinery behind `PredictiveDistribution`."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _take(self, rows: Indices) -> Self:
+        """Return the distributions at some positions, which are in range and not negative."""
+
+    @abstractmethod
+    def _cdf(self, y: Floats, tau: Floats) -> Array:
+        """Return Q(y, tau): (m,) for a float or (m,) `y`, and (m, k) for (m, k) or (1, k)."""
+
+    @property
+    @abstractmethod
+    def _atom_count(self) -> int:
+        """The n of `_atoms`."""
+
+    @abstractmethod
+    def _atoms(self) -> tuple[Array, Array]:
+        """Return finite values and their weights, (m, n) each and in any order.
+
+        A row's weights sum to one, or to zero if it has no calibration weight at all.
+        """
+
+    def _test_mass(self) -> Array:
+        return self._cdf(-inf, 1.0)
+
+    def _bounds(self, levels: Array, side: Side) -> Array:
+        """Return the (m, k) ``"lower"`` or ``"upper"`` quantiles."""
+        shape = len(self), len(levels)
+        if side == "upper":
+            return first_float(lambda y: self._cdf(y, 0.0) >= levels - slack(levels), shape)
+        return first_float(lambda y: self._cdf(y, 1.0) > levels + slack(levels), shape)
+
+    def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
+        """Return (m, k) quantiles, and whether all are finite."""
+        out = np.empty((len(self), len(levels)))
+        sides: dict[Side, Any] = (
+            {"lower": levels < 0.5, "point": levels == 0.5, "upper": levels > 0.5}
+            if side == "outer"
+            else {side: np.ones(len(levels), bool)}
+        )
+        for settled, chosen in sides.items():
+            if chosen.any() and settled == "point":
+                out[:, chosen] = self._draw(levels[None, chosen])
+            elif chosen.any():
+                out[:, chosen] = self._bounds(levels[chosen], settled)
+        return flagged(out)
+
+    def _intervals(self, confidence: float) -> tuple[Array, bool]:
+        """Return (m, 2) central intervals, and whether all are finite."""
+        low, high = np.array(central(confidence))[:, None]
+        return flagged(np.hstack([self._bounds(low, "lower"), self._bounds(high, "upper")]))
+
+    def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
+        """Return the (m, 2) first and last labels whose Q(y, tau) is central, or [inf, -inf]."""
+        start, stop = central(confidence)
+        low = first_float(lambda y: self._cdf(y, tau) >= start - slack(start), (len(self), 1))
+        past = first_float(lambda y: self._cdf(y, tau) > stop + slack(stop), (len(self), 1))
+        return np.where(low < past, np.hstack([low, just_below(past)]), [inf, -inf])
+
+    def _draw(self, levels: Array) -> Array:
+        """Return the (m, k) point quantiles at levels of shape (m, k) or (1, k)."""
+        out = np.empty((len(self), levels.shape[1]))
+        for rows, values, weights in self._atom_chunks():
+            table, table_rows = tabulate(values, weights)
+            out[rows] = table.draw(table_rows, np.ascontiguousarray(take(levels, rows)))
+        return out
+
+    def _crps(self, y: Floats) -> Array:
+        out = np.empty(len(self))
+        for rows, values, weights in self._atom_chunks():
+            table, table_rows = tabulate(values, weights)
+            out[rows] = table.crps(table_rows, take(y, rows))
+        return out
+
+    def _expect(self, f: Callable[..., Array], *columns: Array) -> Array:
+        """Average ``f(atoms, *columns)``, with each (m,) column cut to the rows at hand."""
+        out = np.empty(len(self))
+        for rows, values, weights in self._atom_chunks():
+            outcomes = f(values, *(column[rows, None] for column in columns))
+            # An atom without weight counts for nothing, even where f is infinite.
+            total = (np.where(weights > 0, outcomes, 0.0) * weights).sum(axis=1)
+            out[rows] = np.where(weights.any(axis=1), total, np.nan)
+        return out
+
+    def _mean(self) -> Array:
+        return self._expect(lambda values: values)
+
+    def _std(self) -> Array:
+        return np.sqrt(self._expect(lambda values, mean: (values - mean) ** 2, self._mean()))
+
+    def _calibration_weights(self) -> Array:
+        """Return the calibration rows' weights in order of score, for sampling errors."""
+        values, weights = self._take(np.zeros(1, np.int64))._atoms()
+        return np.asarray(weights[0, np.argsort(values[0])])
+
+    def _cause_of_unbounded(self) -> str:
+        """Return a sentence, with a leading space, to add to the warning."""
+        return ""
+
+    def _atom_chunks(self) -> Iterator[tuple[slice, Array, Array]]:
+        step = max(1, CHUNK_ATOMS // max(1, self._atom_count))
+        for start in range(0, len(self), step):
+            stop = min(start + step, len(self))
+            yield slice(start, stop), *self._take(np.arange(start, stop))._atoms()

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=100,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.differing_executors],
+)
+settings.load_profile("seeded")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+
+@pytest.fixture(scope="session", params=["rust", "numpy"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def data_file():
+    """Find a public data set in the folder that SHIFTCPS_DATA names, or skip."""
+
+    def find(name):
+        path = Path(os.environ.get("SHIFTCPS_DATA", "data")) / name
+        if not path.exists():
+            pytest.skip(f"{name} is not shipped; set SHIFTCPS_DATA to a folder that holds it")
+        return path
+
+    return find
