@@ -19,7 +19,7 @@ class NoOverlapWarning(UserWarning):
     """Much of the target lies where the source has no rows, so weighting cannot correct it."""
 
 
-class LikelihoodRatioEstimator(BaseEstimator):  # type: ignore[misc]
+class LikelihoodRatioEstimator(BaseEstimator):
     """Learn the ratio of the target's density to the source's, from unlabelled rows.
 
     A classifier learns to tell target rows from source rows, and its odds give the ratio. It is
