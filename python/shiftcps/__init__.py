@@ -15,14 +15,18 @@ if TYPE_CHECKING:
     from .evaluation.metrics import evaluate as evaluate
     from .evaluation.shift_plots import plot_balance as plot_balance
     from .evaluation.shift_plots import plot_weights as plot_weights
+    from .shift.balance import FeatureBalance as FeatureBalance
     from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
+    from .shift.ratio import NoOverlapWarning as NoOverlapWarning
     from .shift.report import ShiftReport as ShiftReport
 
 # Names load on first use, so that serving a system imports nothing but NumPy.
 _HOMES = {
     "Evaluation": "evaluation.metrics",
+    "FeatureBalance": "shift.balance",
     "InsufficientCalibrationWarning": "distributions.unbounded",
     "LikelihoodRatioEstimator": "shift.ratio",
+    "NoOverlapWarning": "shift.ratio",
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
     "ShiftReport": "shift.report",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from .._engine.protocol import Array
     from ..distributions.base import PredictiveDistribution
+    from ..shift.report import ShiftReport
     from ._shift import Shift
 
 
@@ -29,18 +30,24 @@ class ShiftEstimator(BaseEstimator, metaclass=ABCMeta):
 
     shift_: Shift
 
-    def diagnose(self, X_target: Any) -> Any:
+    def diagnose(self, X_target: Any, *, likelihood_ratios: ArrayLike | None = None) -> ShiftReport:
         """Report how well the calibration rows can stand in for unlabelled target rows.
+
+        For an unweighted estimator, the report shows what weighting would do. To make it, every
+        estimator keeps a copy of up to 5,000 calibration rows.
 
         Parameters
         ----------
         X_target : array-like of shape (m, d)
+            The target given at calibration, or another, to see whether the ratios still suit it.
+        likelihood_ratios : array-like of shape (m,), optional
+            Those of the target rows, if calibration was given them. The default is to learn them.
 
         Returns
         -------
         ShiftReport
         """
-        return self._fitted_shift().diagnose(X_target)
+        return self._fitted_shift().diagnose(X_target, likelihood_ratios)
 
     def _fitted_shift(self) -> Shift:
         # `check_is_fitted` would add a fifth to the time of a linear model's one-row prediction.

@@ -1,15 +1,24 @@
 """The three ways to give a shift, for every estimator."""
 
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from .._engine.protocol import Array, Floats, Indices
 from .._inputs import floats
 from .._inputs.options import RandomState
+from ..shift._diagnosis import CalibrationSample, diagnose
+from ..shift._learnt import sample_rows
 from ..shift.ratio import LikelihoodRatioEstimator
-from ._data import row_count
+from ..shift.report import ShiftReport
+from ._data import row_count, take_rows
+
+#: The most calibration rows that an estimator keeps a copy of, for `diagnose`.
+KEPT_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -20,6 +29,11 @@ class Shift:
     calibration_ratios: Array | None = None
     #: Maps rows to their ratios. Without it, a weighted estimator is given them by the caller.
     function: Any = None
+    #: Calibration rows to compare a target with.
+    sample: CalibrationSample | None = None
+    #: What learnt `function`, if anything did, and the calibration ratios before its `clip`.
+    learner: LikelihoodRatioEstimator | None = None
+    unclipped_ratios: Array | None = None
 
     def test_ratios(self, X: Any, likelihood_ratios: Any) -> Any:
         """Return the ratios of test rows, or None without a shift."""
@@ -40,9 +54,20 @@ class Shift:
             )
         return _apply(self.function, X)
 
-    def diagnose(self, X_target: Any) -> Any:
+    def diagnose(self, X_target: Any, likelihood_ratios: Any = None) -> ShiftReport:
         """Report on how well the calibration rows stand in for `X_target`."""
-        raise NotImplementedError
+        if self.sample is None:
+            raise ValueError("diagnose is for a shift in X, which this estimator does not weight")
+        if self.learner is not None and likelihood_ratios is None:
+            learnt, clip = self.learner.ratio_, self.learner.clip_
+            target = learnt(X_target, "X_target")
+            return diagnose(self.sample, X_target, self.unclipped_ratios, target, learnt, clip)
+        if self.function is None and likelihood_ratios is None:
+            return diagnose(self.sample, X_target, self.calibration_ratios)
+        rows = row_count(X_target, "X_target")
+        given = self.test_ratios(X_target, likelihood_ratios)
+        target = floats.vector(given, "likelihood_ratios", floats.RATIO, rows=rows)
+        return diagnose(self.sample, X_target, self.calibration_ratios, target)
 
 
 def _apply(function: Any, X: Any) -> Floats:
@@ -67,19 +92,51 @@ def resolve_shift(
     if likelihood_ratios is not None and (ratio is not None or X_target is not None):
         other = "X_target" if ratio is None else "ratio"
         raise ValueError(f"likelihood_ratios and {other} both describe the shift; give only one")
-    function = ratio
-    if X_target is not None:
-        if ratio is not None and not isinstance(ratio, LikelihoodRatioEstimator):
-            raise ValueError("X_target and a known ratio both describe the shift; give only one")
-        learner = LikelihoodRatioEstimator(random_state=random_state) if ratio is None else ratio
-        function = clone(learner).fit(X, X_target).predict
-    elif ratio is not None and not callable(ratio):
-        raise ValueError(f"ratio must be a function of X, got {ratio!r}")
-    if function is not None:
-        likelihood_ratios = _apply(function, X)
+    learner = _fitted_learner(ratio, X, X_target, random_state)
+    sample = _keep_sample(X, calibration_rows)
+    rows = slice(None) if calibration_rows is None else calibration_rows
+    if learner is not None:
+        unclipped = learner.predict_unclipped(X)[rows]
+        return Shift(unclipped.clip(*learner.clip_), learner.predict, sample, learner, unclipped)
+    if ratio is not None:
+        likelihood_ratios = _apply(ratio, X)
     if likelihood_ratios is None:
-        return Shift()
+        return Shift(sample=sample)
     ratios = floats.vector(
         likelihood_ratios, "likelihood_ratios", floats.RATIO, rows=row_count(X), copy=True
     )
-    return Shift(ratios if calibration_rows is None else ratios[calibration_rows], function)
+    return Shift(ratios[rows], ratio, sample)
+
+
+def _fitted_learner(
+    ratio: Any, X: Any, X_target: Any, random_state: RandomState
+) -> LikelihoodRatioEstimator | None:
+    """Return what predicts the ratio, or None if the ratio is known or there is none."""
+    learner = ratio.estimator if isinstance(ratio, FrozenEstimator) else ratio
+    is_learner = isinstance(learner, LikelihoodRatioEstimator)
+    if not (ratio is None or is_learner or callable(ratio)):
+        raise ValueError(
+            f"ratio must be a function of X or a LikelihoodRatioEstimator, got {ratio!r:.80}. "
+            "A classifier goes inside one: LikelihoodRatioEstimator(classifier)."
+        )
+    if X_target is None:
+        if not is_learner:
+            return None
+        if not learner.__sklearn_is_fitted__():
+            raise ValueError("ratio is a LikelihoodRatioEstimator, so it needs X_target to learn")
+        # A copy, so that fitting the caller's object again does not change this estimator.
+        return cast(LikelihoodRatioEstimator, copy(learner))
+    if callable(ratio) or learner is not ratio:
+        raise ValueError("X_target and a known ratio both describe the shift; give only one")
+    fresh: LikelihoodRatioEstimator = clone(ratio) if is_learner else LikelihoodRatioEstimator()
+    if fresh.random_state is None:
+        fresh.set_params(random_state=random_state)
+    return fresh.fit(X, X_target)
+
+
+def _keep_sample(X: Any, calibration_rows: Indices | None) -> CalibrationSample:
+    size = row_count(X) if calibration_rows is None else len(calibration_rows)
+    positions = sample_rows(size, KEPT_ROWS, 0)
+    rows = positions if calibration_rows is None else calibration_rows[positions]
+    kept = X.take(rows, axis=0) if type(X) is np.ndarray else take_rows(X, rows)
+    return CalibrationSample(kept, positions, size)

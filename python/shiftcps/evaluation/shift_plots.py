@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._inputs import options
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from shiftcps.shift.report import ShiftReport
+    from ..shift.report import ShiftReport
 
 _DECADES = 3
 
@@ -39,7 +41,7 @@ def plot_weights(report: ShiftReport, ax: Axes | None = None, *, confidence: flo
     """
     unbounded = report.unbounded_share(confidence)
     ax = _axes(ax)
-    n = len(report.calibration_ratios)
+    n = report.n_calibration
     top = report.calibration_ratios.max()
     mean = top * (report.calibration_ratios / top).mean()
     limits = 10.0**-_DECADES, max(10.0**_DECADES, 10 * n)
@@ -90,10 +92,8 @@ def plot_balance(report: ShiftReport, ax: Axes | None = None, *, max_features: i
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['x1', 'x0']
     """
-    if max_features < 1:
-        raise ValueError(f"max_features must be at least 1; got {max_features}.")
+    shown = report.balance[: options.count(max_features, "max_features", 1)]
     ax = _axes(ax)
-    shown = report.balance[:max_features]
     rows = np.arange(len(shown))
     before, after = [item.before for item in shown], [item.after for item in shown]
     ax.hlines(rows, before, after, color="0.75", zorder=1)

@@ -10,9 +10,9 @@ from scipy import sparse
 from scipy.special import logit
 from sklearn.base import clone
 
-from shiftcps.shift._folds import N_FOLDS
-from shiftcps.shift._logistic import clearly_better, fit_logistic, log_losses, prior_logit, unshrink
-from shiftcps.shift._table import Floats, Indices, Mask, Schema, dense
+from ._folds import N_FOLDS
+from ._logistic import clearly_better, fit_logistic, log_losses, prior_logit, unshrink
+from ._table import Floats, Indices, Mask, Schema, dense
 
 
 class ClassifierModel:

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from shiftcps.shift._encoding import Encoder
-from shiftcps.shift._folds import N_FOLDS
-from shiftcps.shift._logistic import (
+from ._encoding import Encoder
+from ._folds import N_FOLDS
+from ._logistic import (
     clearly_better,
     fit_logistic,
     log_losses,
@@ -24,8 +24,8 @@ from shiftcps.shift._logistic import (
     select_forward,
     unshrink,
 )
-from shiftcps.shift._table import Floats, Indices, Mask, Table
-from shiftcps.shift._terms import Kind, Terms, candidate_terms
+from ._table import Floats, Indices, Mask, Table
+from ._terms import Kind, Terms, candidate_terms
 
 _SELECTED_PENALTY = 0.5
 _RIDGE_PENALTIES = (1000.0, 200.0, 40.0, 8.0, 1.6)

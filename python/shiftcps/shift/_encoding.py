@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtri
 
-from shiftcps.shift._narrowing import Narrower, chance_limit
-from shiftcps.shift._table import Floats, Indices, Mask, Table, count_labels, dense
+from ._narrowing import Narrower, chance_limit
+from ._table import Floats, Indices, Mask, Table, count_labels, dense
 
 _WIDE = 200
 _MAX_LEVELS = 200

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from shiftcps.shift._table import Floats, Indices, Mask, Table
+from ._table import Floats, Indices, Mask, Table
 
 N_FOLDS = 5
 _COMMON_COPIES = 8

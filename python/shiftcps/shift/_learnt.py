@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from shiftcps.shift._classifier_model import ClassifierModel, take_rows
-from shiftcps.shift._default_model import DefaultModel
-from shiftcps.shift._folds import N_FOLDS, RowHasher, Split, split_rows
-from shiftcps.shift._overlap import share_without_overlap
-from shiftcps.shift._support import Support
-from shiftcps.shift._table import Floats, Indices, Mask, Schema, Table
+from .._inputs import options
+from ._classifier_model import ClassifierModel, take_rows
+from ._default_model import DefaultModel
+from ._folds import N_FOLDS, RowHasher, Split, split_rows
+from ._overlap import share_without_overlap
+from ._support import Support
+from ._table import Floats, Indices, Mask, Schema, Table
 
 MIN_ROWS = 10
 MAX_ROWS = 20_000
 _BATCH_ROWS = 8192
+
+
+class CannotLearnError(ValueError):
+    """The rows are too few, or of a kind that the model cannot compare."""
 
 
 class LearntRatio:
@@ -33,16 +38,17 @@ class LearntRatio:
         max_rows: int = MAX_ROWS,
     ) -> None:
         _check_options(classifier, ignore, max_rows)
+        self.options = clone(classifier, safe=False), tuple(ignore), max_rows
         self.schema = schema = Schema.of(X_source, X_target, ignore)
         source, target = schema.read(X_source, "X_source"), schema.read(X_target, "X_target")
         for argument, table in (("X_source", source), ("X_target", target)):
             if len(table) < MIN_ROWS:
-                raise ValueError(
+                raise CannotLearnError(
                     f"{argument} has too few rows to learn a likelihood ratio: {len(table)}. "
                     f"It needs at least {MIN_ROWS}, and a few hundred to do it well."
                 )
-        source_rows = _sample_rows(len(source), max_rows, rng)
-        target_rows = _sample_rows(len(target), max_rows, rng)
+        source_rows = sample_rows(len(source), max_rows, rng)
+        target_rows = sample_rows(len(target), max_rows, rng)
         pooled = source[source_rows].stacked_on(target[target_rows])
         is_target = np.arange(len(pooled)) >= len(source_rows)
         self._hasher, (folds, redundancy) = _split(pooled, is_target, rng)
@@ -78,10 +84,6 @@ class LearntRatio:
         """Tell whether these are the target rows that the ratio was learnt from, in any order."""
         return self._digest(self.schema.read(X, "X_target")) == self._target_digest
 
-    def rng(self) -> np.random.Generator:
-        """Return a generator that depends only on this fit, so that a diagnosis is repeatable."""
-        return np.random.default_rng(self._hasher.keys[0])
-
     def _digest(self, table: Table) -> int:
         return sum(int(self._hasher.hashes(table[rows]).sum()) for rows in _batches(table)) % 2**64
 
@@ -111,8 +113,7 @@ def _check_options(classifier: Any, ignore: Collection[Hashable], max_rows: int)
         raise ValueError(f"ignore must be a list of columns, such as [{ignore!r}].")
     if classifier is not None and len(ignore):
         raise ValueError("ignore is for the default model. Drop the columns in your classifier.")
-    if not isinstance(max_rows, Integral) or max_rows < MIN_ROWS:
-        raise ValueError(f"max_rows must be an integer of at least {MIN_ROWS}; got {max_rows!r}.")
+    options.count(max_rows, "max_rows", MIN_ROWS)
 
 
 def _refuse_free_text(table: Table) -> None:
@@ -120,18 +121,18 @@ def _refuse_free_text(table: Table) -> None:
     if not table.numbers.shape[1] and all(
         len(set(column)) > len(table) / 2 for column in table.labels.T
     ):
-        raise ValueError(
+        raise CannotLearnError(
             "The rows hold only free text or identifiers, which the default model cannot compare. "
             "Give a classifier that can: LikelihoodRatioEstimator(make_pipeline(TfidfVectorizer(), "
             "LogisticRegression()))."
         )
 
 
-def _sample_rows(n_rows: int, at_most: int, rng: np.random.Generator) -> Indices:
+def sample_rows(n_rows: int, at_most: int, seed: int | np.random.Generator) -> Indices:
     """Return the positions of all the rows, or of a random sample if there are too many."""
     if n_rows <= at_most:
         return np.arange(n_rows)
-    return np.sort(rng.choice(n_rows, at_most, replace=False))
+    return np.sort(np.random.default_rng(seed).choice(n_rows, at_most, replace=False))
 
 
 def _split(pooled: Table, is_target: Mask, rng: np.random.Generator) -> tuple[RowHasher, Split]:
@@ -144,4 +145,4 @@ def _split(pooled: Table, is_target: Mask, rng: np.random.Generator) -> tuple[Ro
             for sample in (is_target, ~is_target)
         ):
             return hasher, split
-    raise ValueError("X_source or X_target has too few distinct rows to learn a likelihood ratio.")
+    raise CannotLearnError("X_source or X_target has too few distinct rows to learn a ratio.")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from shiftcps.shift._table import Floats, Indices, Mask
+from ._table import Floats, Indices, Mask
 
 _MAX_NEWTON_STEPS = 30
 _MAX_SELECTED = 30

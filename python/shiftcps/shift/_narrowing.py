@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from shiftcps.shift._folds import N_FOLDS
-from shiftcps.shift._table import Floats, Indices, Mask, dense
+from ._folds import N_FOLDS
+from ._table import Floats, Indices, Mask, dense
 
 _MOVED_COLUMNS = 64
 _COMPONENTS = 64

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from shiftcps.shift._support import UNSUPPORTED
-from shiftcps.shift._table import Floats
+from ._support import UNSUPPORTED
+from ._table import Floats
 
 # Overlap is a property of the populations, so a small sample is judged as if it were this large.
 _REFERENCE_ROWS = 500
@@ -42,3 +42,13 @@ def share_without_overlap(source: Floats, target: Floats, n_rows: int) -> float:
     """
     far = share_above(source, target, 0.05, max(n_rows, _REFERENCE_ROWS))
     return far if far >= 0.5 or np.mean(target >= UNSUPPORTED) >= 0.1 else 0.0
+
+
+def no_overlap_message(share: float) -> str:
+    """Say what a lack of overlap means and what to do about it."""
+    return (
+        f"There is no overlap for {share:.0%} of the target rows: they lie where the source has "
+        "almost no rows, and no weighting can calibrate them. Label some target rows and calibrate "
+        "on those. If the cause is a column that does not bear on the label, such as an identifier "
+        "or a date, drop it, or name it in LikelihoodRatioEstimator(ignore=...)."
+    )

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shiftcps.shift._table import Floats, Indices, Table, count_labels, dense
+from ._table import Floats, Indices, Table, count_labels, dense
 
 # Finite, yet so large that the row takes all the mass beside any calibration set.
 UNSUPPORTED = 1e12

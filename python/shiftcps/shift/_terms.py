@@ -7,8 +7,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from shiftcps.shift._encoding import Encoder
-from shiftcps.shift._table import Floats, Indices, Mask
+from ._encoding import Encoder
+from ._table import Floats, Indices, Mask
 
 _MAX_PAIRS = 100
 _HINGES = [(-np.inf, -1.3), (-np.inf, -0.6), (0.0, np.inf), (0.6, np.inf), (1.3, np.inf)]

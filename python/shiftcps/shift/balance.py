@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from shiftcps.shift._table import Floats, Indices, Schema, Table, count_labels, dense
+from ._table import Floats, Indices, Schema, Table, count_labels, dense
 
 MAX_FEATURES = 1000
 _LEVELS = 10

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Hashable
 from typing import Any, Self
 
@@ -10,9 +9,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from shiftcps.shift._learnt import MAX_ROWS, LearntRatio
-from shiftcps.shift._table import Floats
-from shiftcps.shift.report import Ratios, ShiftReport, build_report, no_overlap_message
+from .._inputs import caller, options
+from ._diagnosis import CalibrationSample, diagnose
+from ._learnt import MAX_ROWS, LearntRatio
+from ._overlap import no_overlap_message
+from ._table import Floats
+from .report import ShiftReport
 
 
 class NoOverlapWarning(UserWarning):
@@ -48,6 +50,9 @@ class LikelihoodRatioEstimator(BaseEstimator):
     ----------
     model_ : str
         What was fitted. "constant" means that no shift was found.
+    ratio_ : callable
+        The ratio before clipping.
+    clip_ : (float, float)
     n_features_in_ : int
 
     Examples
@@ -91,12 +96,13 @@ class LikelihoodRatioEstimator(BaseEstimator):
         NoOverlapWarning
             If much of the target lies where the source has no rows.
         """
-        rng = np.random.default_rng(self.random_state)
+        rng = options.generator(self.random_state)
         limits = _clip_limits(self.clip)
         learnt = LearntRatio(X_source, X_target, rng, self.classifier, self.ignore, self.max_rows)
         if share := learnt.share_without_overlap:
-            warnings.warn(no_overlap_message(share), NoOverlapWarning, stacklevel=2)
-        self._learnt, self._limits = learnt, limits
+            advice = " diagnose(X_target) shows which features moved."
+            caller.warn(no_overlap_message(share) + advice, NoOverlapWarning)
+        self.ratio_, self.clip_ = learnt, limits
         self.model_ = learnt.description
         self.n_features_in_ = learnt.schema.width
         return self
@@ -107,7 +113,7 @@ class LikelihoodRatioEstimator(BaseEstimator):
         With the default model, a row with a value that the source cannot take, such as a new
         category, gets 1e12, which makes its interval unbounded.
         """
-        return self.predict_unclipped(X).clip(*self._limits)
+        return self.predict_unclipped(X).clip(*self.clip_)
 
     def predict_unclipped(self, X: Any) -> Floats:
         """Return the ratio of each row of `X` before `clip`, of shape (m,)."""
@@ -124,24 +130,18 @@ class LikelihoodRatioEstimator(BaseEstimator):
             The target given to `fit`, or another, to see whether the ratios still suit it.
         """
         learnt = self._fitted()
-        used = Ratios(learnt(X_calibration, "X_calibration"), learnt(X_target, "X_target"))
-        fresh = used
-        if not learnt.has_target(X_target):
-            again = LearntRatio(
-                X_calibration, X_target, learnt.rng(), self.classifier, self.ignore, self.max_rows
-            )
-            fresh = Ratios(again(X_calibration), again(X_target))
-        return build_report(
-            learnt.schema, X_calibration, X_target, learnt=fresh, used=used, clip=self._limits
-        )
+        ratios = learnt(X_calibration, "X_calibration"), learnt(X_target, "X_target")
+        size = len(ratios[0])
+        sample = CalibrationSample(X_calibration, np.arange(size), size)
+        return diagnose(sample, X_target, *ratios, learnt, self.clip_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_learnt")
+        return hasattr(self, "ratio_")
 
     def _fitted(self) -> LearntRatio:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("Call fit(X_source, X_target) on this estimator first.")
-        return self._learnt
+        return self.ratio_
 
 
 def _clip_limits(clip: Any) -> tuple[float, float]:
