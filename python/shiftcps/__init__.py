@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._engine import backend as backend
     from .distributions.base import PredictiveDistribution as PredictiveDistribution
+    from .distributions.imprecise import ImprecisePredictiveSystem as ImprecisePredictiveSystem
     from .distributions.system import PredictiveSystem as PredictiveSystem
     from .distributions.unbounded import (
         InsufficientCalibrationWarning as InsufficientCalibrationWarning,
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Evaluation": "evaluation.metrics",
     "FeatureBalance": "shift.balance",
+    "ImprecisePredictiveSystem": "distributions.imprecise",
     "InsufficientCalibrationWarning": "distributions.unbounded",
     "LikelihoodRatioEstimator": "shift.ratio",
     "NoOverlapWarning": "shift.ratio",

@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .._inputs import floats, options
 from .._inputs.floats import NUMBER, PROBABILITY
+from .plot import plot_cdf
 from .primitives import Primitives
 from .unbounded import clip, warn_unbounded
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
     from .._engine.protocol import Array, Side
     from .._inputs.options import RandomState
+    from .robust import RobustDistribution
 
 #: The most values that `PredictiveDistribution.atoms` returns: 1.6 GB with their masses.
 MAX_ATOMS = 100_000_000
 SIDES = ("outer", "lower", "upper", "point")
+_GAMMA = floats.Domain(1.0, floats.FINITE.high, "finite and at least 1")
+
+
+@cache
+def _widening() -> type[RobustDistribution]:
+    """Import, on first use, the subclass that `robust` returns."""
+    from .robust import RobustDistribution
+
+    return RobustDistribution
 
 
 class PredictiveDistribution(Primitives):
@@ -96,7 +109,7 @@ class PredictiveDistribution(Primitives):
         True
         """
         labels = floats.column(y, "y", NUMBER, len(self))
-        return self._cdf(labels, options.generator(random_state).random(len(self)))
+        return self._p_values(labels, options.generator(random_state).random(len(self)))
 
     def quantile(
         self,
@@ -346,6 +359,68 @@ class PredictiveDistribution(Primitives):
                 part, weights = (np.take_along_axis(each, order, 1) for each in (part, weights))
             values[rows], masses[rows] = part, weights * placed[rows, None]
         return values, masses
+
+    def robust(self, gamma: float) -> PredictiveDistribution:
+        """Widen the bounds so that they hold for any true ratio within a factor of the given one.
+
+        The true ratio may be anything from ``w / gamma`` to ``w * gamma``, up to a constant, and
+        may depend on the label. Quantile bounds and intervals, randomised or not, then keep at
+        least this distribution's guarantee. In the result:
+
+        - ``cdf(y, 0)`` and ``cdf(y, 1)`` bound Q(y, tau) for all such ratios. Other values of
+          `tau` move linearly between the two, and guarantee nothing.
+        - `p_value` is the number nearest one half within bounds on Q(y, tau), for a uniform `tau`.
+          It is not uniform: it falls in either tail of size b < 1/2 with probability at most b.
+        - ``interval(confidence, tau=tau)`` holds the labels at which that number is central.
+        - The summaries, such as `mean` and `crps`, are unchanged.
+
+        Parameters
+        ----------
+        gamma : float
+            At least 1, which changes nothing.
+
+        Returns
+        -------
+        PredictiveDistribution
+
+        Examples
+        --------
+        >>> from shiftcps import PredictiveSystem
+        >>> dist = PredictiveSystem(range(1, 100)).predict([0])
+        >>> dist.interval(0.6), dist.robust(1.5).interval(0.6)
+        (array([[20., 80.]]), array([[10., 90.]]))
+        """
+        gamma = floats.scalar(gamma, "gamma", _GAMMA)
+        return self if gamma == 1 else self._robust(gamma)
+
+    def plot(self, ax: Axes | None = None, *, confidence: float = 0.9) -> Axes:
+        """Draw each row's band from Q(y, 0) to Q(y, 1), with its central interval below.
+
+        Only the first five rows are drawn: choose others as in ``dist[7].plot()``. An infinite
+        end of an interval is an arrow. This needs matplotlib, which is the extra ``plot``.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+        confidence : float, default=0.9
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> from shiftcps import PredictiveSystem
+        >>> ax = PredictiveSystem(range(1, 100)).predict([0]).plot()
+        >>> ax.get_legend_handles_labels()[1]
+        ['90% in [5, 95]']
+        """
+        return plot_cdf(self, ax, floats.scalar(confidence, "confidence", PROBABILITY))
+
+    def _robust(self, gamma: float) -> PredictiveDistribution:
+        """Widen for a checked `gamma`. A kind that rests on several ratios widens each instead."""
+        return _widening()(self, gamma)
 
     def __getitem__(self, rows: Any) -> Self:
         """Select rows by position, slice or mask. One position gives a distribution of one row."""

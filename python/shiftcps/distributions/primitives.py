@@ -87,6 +87,10 @@ class Primitives(ABC):
         A row's weights sum to one, or to zero if it has no calibration weight at all.
         """
 
+    def _p_values(self, y: Floats, tau: Floats) -> Array:
+        """Return the p-values for a drawn `tau`. They decide the randomised interval."""
+        return self._cdf(y, tau)
+
     def _test_mass(self) -> Array:
         return self._cdf(-inf, 1.0)
 
