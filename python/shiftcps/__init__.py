@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._engine import backend as backend
     from .distributions.base import PredictiveDistribution as PredictiveDistribution
+    from .distributions.class_system import ClassSystem as ClassSystem
     from .distributions.imprecise import ImprecisePredictiveSystem as ImprecisePredictiveSystem
     from .distributions.system import PredictiveSystem as PredictiveSystem
     from .distributions.unbounded import (
         InsufficientCalibrationWarning as InsufficientCalibrationWarning,
     )
+    from .estimators.difficulty import NeighborDifficulty as NeighborDifficulty
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
     from .evaluation.metrics import Evaluation as Evaluation
     from .evaluation.metrics import evaluate as evaluate
@@ -23,11 +25,13 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that serving a system imports nothing but NumPy.
 _HOMES = {
+    "ClassSystem": "distributions.class_system",
     "Evaluation": "evaluation.metrics",
     "FeatureBalance": "shift.balance",
     "ImprecisePredictiveSystem": "distributions.imprecise",
     "InsufficientCalibrationWarning": "distributions.unbounded",
     "LikelihoodRatioEstimator": "shift.ratio",
+    "NeighborDifficulty": "estimators.difficulty",
     "NoOverlapWarning": "shift.ratio",
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
