@@ -7,7 +7,7 @@ SOURCES := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 # Folder that holds airfoil.csv, abalone.csv and wine_quality.csv, for the targets that use them.
 DATA ?= data
 
-.PHONY: setup demo test lint bench clean
+.PHONY: setup demo test lint bench bench-shift clean
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -45,6 +45,12 @@ lint: setup
 bench: setup
 	$(INSTALL) --group bench
 	$(BIN)/python -m benchmarks $(SUITES)
+
+bench-shift: setup
+	$(BIN)/python benchmarks/learnt_ratio.py \
+		$(addprefix --airfoil=,$(wildcard $(DATA)/airfoil.csv)) \
+		$(addprefix --abalone=,$(wildcard $(DATA)/abalone.csv)) \
+		$(addprefix --wine=,$(wildcard $(DATA)/wine_quality.csv))
 
 clean:
 	rm -rf .venv* target dist site python/shiftcps/_engine/*.so

@@ -249,3 +249,12 @@ def test_a_shift_spread_over_a_wide_matrix_is_found_without_overfitting(move, lo
     source, target = np.random.default_rng(0).normal(size=(2, 500, 400))
     # No classifier can pass an AUC of 0.84 on the shifted rows, or 0.5 on the others.
     assert low < fit(source, target + move).diagnose(source, target + move).domain_auc < high
+
+
+def test_many_rare_levels_that_are_all_new_are_a_lack_of_overlap():
+    codes = np.random.default_rng(0).integers(300, size=(2, 500))
+    source, target = (
+        [[0, f"{city}{code}"] for code in sample] for city, sample in zip("AB", codes, strict=True)
+    )
+    with pytest.warns(NoOverlapWarning, match="100%"):
+        fit(source, target)

@@ -58,19 +58,24 @@ class _Fold:
         self, encoder: Encoder, encoded: Floats, is_target: Mask, held_out: Mask, redundancy: float
     ) -> None:
         self.held_out = held_out
-        self._encoded, self._is_target = np.asfortranarray(encoded[~held_out]), is_target[~held_out]
-        self._terms, cost = candidate_terms(encoder, self._encoded, self._is_target)
+        self._encoded, self._is_target = encoded, is_target[~held_out]
+        training = np.asfortranarray(encoded[~held_out])
+        self._terms, cost = candidate_terms(encoder, training, self._is_target)
         cost *= redundancy
-        stride = 1 + len(self._encoded) * len(cost) // _SELECTION_CELLS
-        design = self._terms.evaluate(self._encoded[::stride])
+        # Selection evaluates every term, so it sees fewer rows where there are many terms.
+        at_most = max(2000, _SELECTION_CELLS // (2 * len(cost)))
+        samples = np.flatnonzero(~self._is_target), np.flatnonzero(self._is_target)
+        rows = np.concatenate([sample[:: 1 + len(sample) // at_most] for sample in samples])
+        design = self._terms.evaluate(training[rows])
         self._mean = design.mean(axis=0)
         self._mean[0] = 0
         design -= self._mean
         self._penalty = np.full(len(cost), _SELECTED_PENALTY)
         self._penalty[0] = 1e-6
-        self._chosen, coef = select_forward(design, self._is_target[::stride], self._penalty, cost)
+        self._chosen, coef = select_forward(design, self._is_target[rows], self._penalty, cost)
         self._coef = np.zeros(len(cost))
         self._coef[self._chosen] = coef
+        self._coef[0] += prior_logit(self._is_target) - prior_logit(self._is_target[rows])
         # A flag varies much less than a normal score, so the same effect needs a larger slope.
         self._ridge_scale = np.where(np.isin(self._terms.left, encoder.flags), 0.2, 1.0)
 
@@ -84,7 +89,7 @@ class _Fold:
         penalty[self._chosen] = self._penalty[self._chosen]
         used = np.flatnonzero(np.isfinite(penalty))
         terms = self._terms[used]
-        design = terms.evaluate(self._encoded) - self._mean[used]
+        design = terms.evaluate(self._encoded[~self.held_out]) - self._mean[used]
         coef = fit_logistic(design, self._is_target, penalty[used], self._coef[used])
         intercept = coef[0] - self._mean[used] @ coef - prior_logit(self._is_target)
         return _FoldModel(terms, np.append(intercept, coef[1:]))

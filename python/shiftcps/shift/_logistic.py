@@ -30,7 +30,8 @@ def prior_logit(is_target: Mask) -> float:
 def clearly_better(losses: Floats, rival: Floats, standard_errors: float = 1.0) -> bool:
     """Tell whether held-out losses beat a rival's by more than their sampling error."""
     gain = rival - losses
-    return bool(gain.sum() > max(1.0, standard_errors * gain.std() * np.sqrt(len(gain))))
+    total = gain.sum()
+    return bool(total > 1 and total > standard_errors * gain.std() * np.sqrt(len(gain)))
 
 
 def fit_logistic(design: Floats, is_target: Mask, penalty: Floats, start: Floats) -> Floats:

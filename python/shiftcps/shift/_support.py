@@ -17,6 +17,8 @@ from ._table import Floats, Indices, Table, count_labels, dense
 # Finite, yet so large that the row takes all the mass beside any calibration set.
 UNSUPPORTED = 1e12
 _FALSE_ALARM = 1e-3
+_RARE = 0.002
+_EXCESS = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,15 @@ class Support:
         def too_many(n_tests: int) -> float:
             return redundancy * float(np.log(_FALSE_ALARM / max(n_tests, 1)) / np.log(target_share))
 
+        share_error = np.sqrt(redundancy * (1 / len(source) + 1 / len(target))) / 2
         vocabularies = []
         for in_source, in_target in zip(source.labels.T, target.labels.T, strict=True):
             known, seen = count_labels(in_source), count_labels(in_target)
             # Levels seen once estimate the chance of a new one (Good-Turing). Where that is
-            # high, as for postcodes or identifiers, a new level is nothing unusual.
-            if sum(count == 1 for count in known.values()) <= len(source) / 500:
+            # high, as for postcodes or identifiers, new levels matter only in excess of it.
+            expected = sum(n == 1 for n in known.values()) / len(source)
+            found = sum(n for level, n in seen.items() if level not in known) / len(target)
+            if expected <= _RARE or found - expected > _EXCESS + 3 * share_error:
                 vocabularies.append(_Vocabulary(frozenset(known), closed=True))
             else:
                 least = too_many(len(seen))

@@ -43,7 +43,7 @@ class Table:
         labels = np.vstack([self.labels, other.labels])
         if sparse.issparse(self.numbers) or sparse.issparse(other.numbers):
             blocks = [sparse.csr_array(self.numbers), sparse.csr_array(other.numbers)]
-            return Table(sparse.vstack(blocks, format="csr"), labels)
+            return Table(sparse.csr_array(sparse.vstack(blocks)), labels)
         return Table(np.vstack([self.numbers, other.numbers]), labels)
 
 
