@@ -31,7 +31,7 @@ demo: $(VENV)/build.stamp
 	$(BIN)/python examples/demo.py
 
 test: setup
-	cargo test --quiet
+	cargo test --quiet --features npz
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto
 
 lint: setup

@@ -23,6 +23,8 @@
 //! Single queries neither allocate nor lock, so threads can share one system.
 //! [`PredictiveSystem::predict`] answers batches, on several threads when they are large; the
 //! variables `SHIFTCPS_NUM_THREADS` and then `OMP_NUM_THREADS` limit how many.
+//!
+//! The feature `npz` adds `PredictiveSystem::load`, which reads a system that Python saved.
 
 mod batch;
 mod distributions;
@@ -30,6 +32,8 @@ mod error;
 mod input;
 mod level;
 mod memory;
+#[cfg(feature = "npz")]
+mod npz;
 mod parallel;
 #[cfg(feature = "python")]
 mod python;
@@ -42,4 +46,6 @@ pub use distributions::Distributions;
 pub use error::Error;
 pub use input::{Calibration, MAX_POINTS, Row, Rows};
 pub use level::Side;
+#[cfg(feature = "npz")]
+pub use npz::{BinLabels, Label, LoadError};
 pub use system::PredictiveSystem;

@@ -45,6 +45,21 @@ impl PredictiveSystem {
         Self { table: Table::new(scores, ratios, bins), given }
     }
 
+    /// Whether the calibration had likelihood ratios, so that test rows need one.
+    pub fn has_ratios(&self) -> bool {
+        self.given.ratios
+    }
+
+    /// Whether the calibration had sigmas, so that test rows need one.
+    pub fn has_sigmas(&self) -> bool {
+        self.given.sigmas
+    }
+
+    /// Whether the calibration had bins, so that test rows need one.
+    pub fn has_bins(&self) -> bool {
+        self.given.bins
+    }
+
     /// The distributions of a batch of rows.
     ///
     /// # Errors

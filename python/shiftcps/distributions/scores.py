@@ -34,7 +34,8 @@ class Scores:
     def __reduce__(self) -> tuple[Any, ...]:
         from .state import from_state, to_state
 
-        return from_state, (to_state(self),)
+        # A partition on its way to be merged may have no weight.
+        return from_state, (to_state(self), None, False)
 
     def columns(self) -> tuple[Array, Array | None, Codes | None]:
         """Return the scores, ratios and bin codes, sorted by bin and score."""

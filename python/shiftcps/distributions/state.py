@@ -7,6 +7,7 @@ import numpy as np
 from .. import _engine
 from .._inputs import floats
 from .._inputs.labels import Labels
+from .calibration import checked_scores
 from .scores import Scores
 
 FORMAT_VERSION = 1
@@ -36,11 +37,11 @@ def check_version(version: Any) -> None:
         )
 
 
-def from_state(state: dict[str, Any], backend: str | None = None) -> Scores:
+def from_state(state: dict[str, Any], backend: str | None = None, whole: bool = True) -> Scores:
     """Check a state and rebuild its table. Saved pickles refer to this function by name."""
     check_version(state["version"])
     values, ratios, codes = state["scores"], state["ratios"], state["bins"]
-    values, ratios = checked_scores(values, "scores", ratios)
+    values, ratios = checked_scores(values, "scores", ratios, whole=whole)
     labels = None if state["labels"] is None else Labels(state["labels"])
     if (labels is None) != (codes is None):
         raise ValueError("it has only one of bins and their labels")
@@ -52,25 +53,7 @@ def from_state(state: dict[str, Any], backend: str | None = None) -> Scores:
             raise ValueError("two of its bins have the same label")
         if codes.max() >= known or not np.bincount(codes, minlength=known).all():
             raise ValueError(f"its bins do not match its {known} labels")
+    steps = np.zeros(1) if codes is None else np.diff(codes.astype(np.int64))
+    if (steps < 0).any() or ((values[1:] < values[:-1]) & (steps == 0)).any():
+        raise ValueError("its rows are not sorted by bin and score")
     return Scores(values, ratios, codes, labels, state["scaled"], _engine.resolve(backend))
-
-
-#: The most calibration rows in one system, so that positions in its table fit 32 bits.
-MAX_POINTS = 500_000_000
-
-
-def checked_scores(scores: Any, name: str, likelihood_ratios: Any) -> tuple[Any, Any]:
-    """Check calibration scores and their optional ratios."""
-    if hasattr(scores, "shape") and scores.shape and scores.shape[0] > MAX_POINTS:
-        raise ValueError(f"{name} has {scores.shape[0]} rows; a system holds {MAX_POINTS} at most")
-    scores = floats.vector(scores, name)
-    if not len(scores):
-        raise ValueError(f"{name} is empty: calibration needs at least one row")
-    if likelihood_ratios is None:
-        return scores, None
-    ratios = floats.vector(likelihood_ratios, "likelihood_ratios", floats.RATIO, rows=len(scores))
-    if not (ratios[0] or ratios.any()):
-        raise ValueError(
-            "likelihood_ratios are all zero, so no calibration row resembles the target"
-        )
-    return scores, ratios

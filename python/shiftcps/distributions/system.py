@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .. import _engine
 from .._inputs import floats, options
 from .._inputs.floats import FINITE, NUMBER, POSITIVE, PROBABILITY, RATIO
-from .._inputs.labels import Labels, label_vector
+from .._inputs.labels import label_vector
 from .base import SIDES
-from .scores import Scores
+from .calibration import calibrate, merge
 from .split import SplitDistribution
-from .state import checked_scores
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable
+    from collections.abc import Hashable, Iterable
+    from os import PathLike
 
     from numpy.typing import ArrayLike
 
     from .._engine.protocol import Backend, Side
+    from .scores import Scores
 
 #: What the engine raises for a single row that it cannot take as it stands.
 _REFUSED = (ValueError, TypeError, OverflowError, KeyError)
@@ -70,17 +71,13 @@ class PredictiveSystem:
         backend: Backend | None = None,
     ) -> None:
         engine = _engine.resolve(backend)
-        scores, ratios = checked_scores(residuals, "residuals", likelihood_ratios)
-        if sigmas is not None:
-            with np.errstate(over="ignore"):
-                scores = scores / floats.column(sigmas, "sigmas", POSITIVE, len(scores))
-            floats.vector(scores, "residuals / sigmas")
-        codes = labels = None
-        if bins is not None:
-            given = np.broadcast_to(label_vector(bins, "bins", len(scores)), scores.shape)
-            labels = Labels.of(given, "bins")
-            codes = labels.encode(given, "bins")[0]
-        self.__setstate__(Scores(scores, ratios, codes, labels, sigmas is not None, engine))
+        self.__setstate__(calibrate(residuals, likelihood_ratios, sigmas, bins, engine))
+
+    @classmethod
+    def _of(cls, scores: Scores) -> Self:
+        system = cls.__new__(cls)
+        system.__setstate__(scores)
+        return system
 
     def __getstate__(self) -> Scores:
         return self._scores
@@ -247,6 +244,77 @@ class PredictiveSystem:
             pass
         row = self._checked_row(y_hat, likelihood_ratio, sigma, bin)
         return self._table.interval_one(floats.scalar(confidence, "confidence", PROBABILITY), *row)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the system to a versioned ``.npz`` file that holds no pickle.
+
+        The file is replaced in one step, so a reader finds the old system or the new one, whole.
+        It holds every calibration row's score, ratio and bin.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Used as given; no suffix is added.
+
+        Examples
+        --------
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     PredictiveSystem(range(1, 100)).save(f"{folder}/system.npz")
+        ...     PredictiveSystem.load(f"{folder}/system.npz").interval_one(0.0)
+        (5.0, 95.0)
+        """
+        from . import storage
+
+        storage.save(self._scores, path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], *, backend: Backend | None = None) -> Self:
+        """Read a system that `save` wrote, under either backend.
+
+        Parameters
+        ----------
+        path : str or path-like
+        backend : {"rust", "numpy"}, optional
+
+        Returns
+        -------
+        PredictiveSystem
+
+        Raises
+        ------
+        ValueError
+            If the file is truncated, corrupt, inconsistent, too large or from a newer release.
+        """
+        from . import storage
+
+        return cls._of(storage.load(path, _engine.resolve(backend)))
+
+    @classmethod
+    def merge(cls, systems: Iterable[PredictiveSystem]) -> Self:
+        """Pool the calibration rows of several systems, exactly as if they were given together.
+
+        Parameters
+        ----------
+        systems : iterable of PredictiveSystem
+            Of the same model on different rows, with likelihood ratios on the same scale.
+
+        Returns
+        -------
+        PredictiveSystem
+            On the first one's backend.
+
+        Examples
+        --------
+        >>> halves = PredictiveSystem(range(1, 50)), PredictiveSystem(range(50, 100))
+        >>> PredictiveSystem.merge(halves).interval_one(0.0)
+        (5.0, 95.0)
+        """
+        parts = list(systems)
+        for position, part in enumerate(parts):
+            if not isinstance(part, PredictiveSystem):
+                raise TypeError(f"systems[{position}] is a {type(part).__name__}, not a system")
+        return cls._of(merge([part._scores for part in parts]))
 
     @property
     def effective_sample_size(self) -> float:
