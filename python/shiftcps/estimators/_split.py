@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from math import ceil
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
@@ -15,12 +16,30 @@ from sklearn.utils.validation import validate_data
 from .._inputs import options
 from ._base import ShiftEstimator
 from ._data import require_y, row_count, take_fit_params, take_rows
+from ._ensemble import Ensemble
 from ._shift import Shift, resolve_shift
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Indices
+    from .._engine.protocol import Array, Indices
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Labelled rows that the model did not learn from, or that some of its members did not."""
+
+    X: Any
+    labels: Any
+    #: Under ``calibration="oob"``, the mean and the spread of those members' outputs.
+    out_of_bag: tuple[Array, Array] | None = None
+
+    def take(self, rows: Indices | None) -> HeldOut:
+        """Select rows by position, or all for None."""
+        if rows is None:
+            return self
+        members = self.out_of_bag and (self.out_of_bag[0][rows], self.out_of_bag[1][rows])
+        return HeldOut(take_rows(self.X, rows), self.labels[rows], members)
 
 
 class SplitEstimator(ShiftEstimator):
@@ -40,7 +59,8 @@ class SplitEstimator(ShiftEstimator):
     ) -> Self:
         """Train a copy of the model on a random part of the rows, and calibrate it on the rest.
 
-        A `FrozenEstimator` is not trained, so every row calibrates.
+        A `FrozenEstimator` is not trained, so every row is left for calibration. With
+        ``calibration="oob"``, every row both trains and calibrates.
 
         Parameters
         ----------
@@ -60,15 +80,19 @@ class SplitEstimator(ShiftEstimator):
         """
         with self._all_or_nothing():
             labels = self._accept(X, y, reset=True)
-            if isinstance(self.estimator, FrozenEstimator):
+            source, held_out = HeldOut(X, labels), None
+            if self._is_frozen():
                 self.estimator_ = self.estimator
-                return self._calibrate_on(X, labels, X_target, likelihood_ratios)
-            training, held_out = self._split(len(labels))
-            shift = self._resolve_shift(X, labels, held_out, X_target, likelihood_ratios)
-            training_params = take_fit_params(fit_params, training, len(labels))
-            self._train(take_rows(X, training), labels[training], training_params)
-            self._calibrate(take_rows(X, held_out), labels[held_out], shift)
-            self.shift_ = shift
+            elif self._is_out_of_bag():
+                self._train(X, labels, fit_params)
+                source, held_out = self._out_of_bag(X, labels)
+            else:
+                training, held_out = self._split(len(labels))
+                if likelihood_ratios is not None:  # a slip in them should not wait for training
+                    self._resolve_shift(X, labels, held_out, X_target, likelihood_ratios)
+                training_params = take_fit_params(fit_params, training, len(labels))
+                self._train(take_rows(X, training), labels[training], training_params)
+            self._calibrate_on(source, held_out, X_target, likelihood_ratios)
         return self
 
     def calibrate(
@@ -98,13 +122,15 @@ class SplitEstimator(ShiftEstimator):
         """
         with self._all_or_nothing():
             trained_here = getattr(self, "_trained_here", False)
-            labels = self._accept(X, y, reset=not trained_here)
+            source = HeldOut(X, self._accept(X, y, reset=not trained_here))
             if not trained_here:
                 self.estimator_ = self.estimator
-            return self._calibrate_on(X, labels, X_target, likelihood_ratios)
+            self._calibrate_on(source, None, X_target, likelihood_ratios)
+        return self
 
     def _accept(self, X: Any, y: Any, *, reset: bool) -> np.ndarray[Any, Any]:
         """Check the rows' columns, and return the checked labels."""
+        self._check_params()
         require_y(y, self)
         rows = row_count(X)
         if not rows:
@@ -114,11 +140,47 @@ class SplitEstimator(ShiftEstimator):
             self._trained_here = False
         return self._check_labels(y, rows)
 
-    def _calibrate_on(self, X: Any, labels: Any, X_target: Any, likelihood_ratios: Any) -> Self:
-        shift = self._resolve_shift(X, labels, None, X_target, likelihood_ratios)
-        self._calibrate(X, labels, shift)
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    def _is_out_of_bag(self) -> bool:
+        return isinstance(self.calibration, str) and self.calibration == "oob"
+
+    def _out_of_bag(self, X: Any, labels: Any) -> tuple[HeldOut, Indices]:
+        """Predict the training rows out of bag, and list those that some member never saw."""
+        ensemble = Ensemble(self.estimator_)
+        if not ensemble.is_bagged:
+            raise ValueError(
+                "calibration='oob' needs a model whose members train on samples of the rows, such "
+                f"as a random forest with bootstrap=True; got {ensemble.model!r:.80}"
+            )
+        mean, spread = ensemble.out_of_bag(X)
+        unseen = np.flatnonzero(~np.isnan(mean.reshape(len(labels), -1)[:, 0]))
+        if not len(unseen):
+            raise ValueError(f"no row is out of bag with n_samples={len(labels)}")
+        return HeldOut(X, labels, (mean, spread)), unseen
+
+    def _calibrate_on(
+        self, source: HeldOut, rows: Indices | None, X_target: Any, likelihood_ratios: Any
+    ) -> None:
+        """Calibrate on some of the source's rows, or on all for None."""
+        spare = None
+        if self._needs_spare_rows(X_target):
+            spare, rows = self._halve(np.arange(len(source.labels)) if rows is None else rows)
+        shift = self._resolve_shift(source.X, source.labels, rows, X_target, likelihood_ratios)
+        if spare is not None:
+            self._learn_from_spare(source.take(spare), X_target)
+        self._calibrate(source.take(rows), shift)
         self.shift_ = shift
-        return self
+
+    def _halve(self, rows: Indices) -> tuple[Indices, Indices]:
+        if len(rows) < 2:
+            raise ValueError(
+                "half of the held-out rows go to learning the difficulty or the class ratios, so "
+                "at least 2 are needed, but n_samples=1"
+            )
+        shuffled = options.generator(self.random_state).permutation(rows)
+        return np.sort(shuffled[: len(rows) // 2]), np.sort(shuffled[len(rows) // 2 :])
 
     def _split(self, rows: int) -> tuple[Indices, Indices]:
         """Return the positions that train, and those that calibrate."""
@@ -129,7 +191,8 @@ class SplitEstimator(ShiftEstimator):
             size = ceil(round(float(share) * rows, 6))
         else:
             raise ValueError(
-                f"calibration must be a share between 0 and 1 or a number of rows, got {share!r}"
+                "calibration must be a share between 0 and 1, a number of rows or 'oob'; "
+                f"got {share!r}"
             )
         if size >= rows:
             raise ValueError(
@@ -162,10 +225,20 @@ class SplitEstimator(ShiftEstimator):
         self.estimator_.fit(X, labels, **fit_params)
         self._trained_here = True
 
+    def _check_params(self) -> None:
+        """Refuse bad parameters before any training."""
+
+    def _needs_spare_rows(self, X_target: Any) -> bool:
+        """Say whether something must be learnt from held-out rows, which then cannot calibrate."""
+        return False
+
+    def _learn_from_spare(self, spare: HeldOut, X_target: Any) -> None:
+        """Learn what `_needs_spare_rows` asked for."""
+
     @abstractmethod
     def _check_labels(self, y: Any, rows: int) -> np.ndarray[Any, Any]:
         """Return the labels as a vector."""
 
     @abstractmethod
-    def _calibrate(self, X: Any, labels: Any, shift: Shift) -> None:
+    def _calibrate(self, rows: HeldOut, shift: Shift) -> None:
         """Set the fitted state that comes from the calibration rows."""

@@ -77,7 +77,8 @@ class Binning:
         if not (rows := row_count(X)):
             return np.empty(0, np.int64)
         bins = self.rule(X) if self.source == "function" else _column(X, self.rule)
-        return label_vector(bins, "binning(X)", rows)
+        labels = label_vector(bins, "binning(X)", rows)
+        return labels if len(labels) == rows else labels.repeat(rows)
 
 
 def parse_binning(binning: Any, has_difficulty: bool) -> tuple[str, Any]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -173,21 +175,30 @@ def learner_of(difficulty: Any) -> Any:
     return clone(difficulty, safe=False) if trainable else None
 
 
+def frozen_if_trained(difficulty: Any) -> Any:
+    """Protect a scikit-learn estimator that is already trained from being trained again."""
+    if isinstance(difficulty, BaseEstimator) and hasattr(difficulty, "fit"):
+        with suppress(NotFittedError):
+            check_is_fitted(difficulty)
+            return FrozenEstimator(difficulty)
+    return difficulty
+
+
 def fit_difficulty(
     difficulty: Any,
     model: Any,
     X: Any,
     y: Array,
     *,
-    trained_on: bool = True,
+    y_hat: Array | None = None,
     fit_params: dict[str, Any] | None = None,
     random_state: RandomState = None,
 ) -> Difficulty | None:
     """Turn a ``difficulty=`` argument into a function from rows to sigmas, or None for None.
 
     `X` and `y` are rows that will not calibrate: those that trained `model`, with `fit_params`,
-    or else, with ``trained_on=False``, rows that it never saw. Labels are read only if
-    `learner_of` gives a learner.
+    or else rows whose out-of-sample predictions are `y_hat`. Labels are read only if `learner_of`
+    gives a learner.
     """
     learner = learner_of(difficulty)
     if difficulty is None:
@@ -195,11 +206,8 @@ def fit_difficulty(
     if learner is not None:
         if isinstance(learner, NeighborDifficulty) and learner.measure != "residuals":
             return Difficulty(learner.fit(X, y).predict)
-        y_hat = (
-            _out_of_sample(model, X, y, fit_params or {}, random_state)
-            if trained_on
-            else predictions(model, X)
-        )
+        if y_hat is None:
+            y_hat = _out_of_sample(model, X, y, fit_params or {}, random_state)
         errors = np.abs(y - y_hat)
         learner.fit(X, errors)
         return Difficulty(learner.predict, floor_for(errors))

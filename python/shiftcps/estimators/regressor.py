@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from ..distributions.system import PredictiveSystem
 from ._base import DistributionRegressor
 from ._data import numeric_labels, predictions
-from ._split import SplitEstimator
+from ._split import HeldOut, SplitEstimator
+from .binning import fit_binning, parse_binning
+from .difficulty import fit_difficulty, frozen_if_trained, learner_of
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -35,8 +39,22 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
     ratio : callable or LikelihoodRatioEstimator, optional
         A function from `X` to each row's target density over its source density, up to a
         constant; or the estimator that learns it from ``X_target``.
-    calibration : float or int, default=0.25
-        The share, or the number, of the rows given to `fit` that calibrate.
+    difficulty : callable, regressor or str, optional
+        Gives each row a sigma that scales its distribution. A function of `X`; a regressor, which
+        is trained on out-of-sample absolute residuals; ``"knn_residuals"``, ``"knn_labels"`` or
+        ``"knn_distance"`` (see `NeighborDifficulty`); or ``"ensemble"``, the spread of a forest's
+        trees. It is learnt from the training rows. Where there are none apart from calibration
+        (`calibrate` alone, a `FrozenEstimator`, ``"oob"``), a random half of the rows trains it
+        and the other half calibrates. A trained regressor beside a trained model is used as it is.
+    binning : callable, str, int or tuple, optional
+        Mondrian bins, each calibrated on its own rows, so that the guarantee holds in each. A
+        function of `X`; a column's name or ``("column", position)``; a number of equal-mass bins
+        of the prediction; or ``("difficulty", number)``. Equal-mass edges come from the calibration
+        rows' inputs, never their labels, which makes the guarantee inexact by a row at each edge.
+    calibration : float, int or "oob", default=0.25
+        The share, or the number, of the rows given to `fit` that calibrate. ``"oob"`` trains a
+        bagged model on all rows and calibrates on its out-of-bag predictions. That is approximate:
+        it has no guarantee, and tends to be a little wide.
     random_state : int, Generator or None, default=None
         For the split, the learnt ratio and the p-values of `evaluate`.
 
@@ -46,6 +64,10 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
         The trained model.
     system_ : PredictiveSystem
         The calibrated system, which can be saved and served without scikit-learn.
+    difficulty_ : callable or None
+        ``difficulty_(X)`` gives the sigmas that `system_` takes.
+    binning_ : callable or None
+        ``binning_(X, y_hat, sigmas)`` gives the bins that `system_` takes.
 
     Examples
     --------
@@ -66,11 +88,15 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
         estimator: Any,
         *,
         ratio: Any = None,
-        calibration: float = 0.25,
+        difficulty: Any = None,
+        binning: Any = None,
+        calibration: float | Literal["oob"] = 0.25,
         random_state: RandomState = None,
     ) -> None:
         self.estimator = estimator
         self.ratio = ratio
+        self.difficulty = difficulty
+        self.binning = binning
         self.calibration = calibration
         self.random_state = random_state
 
@@ -105,13 +131,75 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
         """
         shift = self._fitted_shift()
         y_hat = predictions(self.estimator_, X)
+        sigmas = self.difficulty_ and self.difficulty_(X)
         return self.system_.predict(
-            y_hat, likelihood_ratios=shift.test_ratios(X, likelihood_ratios)
+            y_hat,
+            likelihood_ratios=shift.test_ratios(X, likelihood_ratios),
+            sigmas=sigmas,
+            bins=self.binning_ and self.binning_(X, y_hat, sigmas),
         )
+
+    def _check_params(self) -> None:
+        learner_of(self.difficulty)
+        if self.binning is not None:
+            parse_binning(self.binning, self.difficulty is not None)
 
     def _check_labels(self, y: Any, rows: int) -> Array:
         return numeric_labels(y, rows)
 
-    def _calibrate(self, X: Any, labels: Array, shift: Shift) -> None:
-        residuals = labels - predictions(self.estimator_, X)
-        self.system_ = PredictiveSystem(residuals, likelihood_ratios=shift.calibration_ratios)
+    def _train(self, X: Any, labels: Array, fit_params: dict[str, Any]) -> None:
+        super()._train(X, labels, fit_params)
+        #: The parameter that `difficulty_` was learnt for from the training rows, if it was.
+        self._trained_difficulty = None if self._is_out_of_bag() else self.difficulty
+        self.difficulty_ = fit_difficulty(
+            self._trained_difficulty,
+            self.estimator_,
+            X,
+            labels,
+            fit_params=fit_params,
+            random_state=self.random_state,
+        )
+
+    def _has_difficulty(self) -> bool:
+        """Say whether training has settled `difficulty_`."""
+        return (
+            self._trained_here
+            and self.difficulty is not None
+            and self._trained_difficulty is self.difficulty
+        )
+
+    def _given_difficulty(self) -> Any:
+        return self.difficulty if self._trained_here else frozen_if_trained(self.difficulty)
+
+    def _needs_spare_rows(self, X_target: Any) -> bool:
+        return not self._has_difficulty() and learner_of(self._given_difficulty()) is not None
+
+    def _learn_from_spare(self, spare: HeldOut, X_target: Any) -> None:
+        self._settle_difficulty(spare, self._held_out_predictions(spare))
+
+    def _settle_difficulty(self, rows: HeldOut, y_hat: Array) -> None:
+        self._trained_difficulty = None
+        self.difficulty_ = fit_difficulty(
+            self._given_difficulty(), self.estimator_, rows.X, rows.labels, y_hat=y_hat
+        )
+
+    def _held_out_predictions(self, rows: HeldOut) -> Array:
+        return rows.out_of_bag[0] if rows.out_of_bag else predictions(self.estimator_, rows.X)
+
+    def _calibrate(self, rows: HeldOut, shift: Shift) -> None:
+        y_hat = self._held_out_predictions(rows)
+        if not (self._has_difficulty() or self._needs_spare_rows(None)):
+            self._settle_difficulty(rows, y_hat)  # nothing to train, so no label is read
+        if self.difficulty_ is None:
+            sigmas = None
+        elif rows.out_of_bag and self.difficulty == "ensemble":
+            sigmas = np.maximum(rows.out_of_bag[1], self.difficulty_.floor or 0.0)
+        else:
+            sigmas = self.difficulty_(rows.X)
+        self.binning_ = fit_binning(self.binning, y_hat, sigmas)
+        self.system_ = PredictiveSystem(
+            rows.labels - y_hat,
+            likelihood_ratios=shift.calibration_ratios,
+            sigmas=sigmas,
+            bins=self.binning_ and self.binning_(rows.X, y_hat, sigmas),
+        )
