@@ -22,13 +22,13 @@ class Kind(IntEnum):
     LINEAR = 1
     RAW = 2
     SQUARE = 3
-    SPLINE = 4
-    PAIR = 5
+    PAIR = 4
+    SPLINE = 5
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Terms of the form `clip(encoded[left], low, high) * encoded[right]`.
+    """Terms of the form `clip(encoded[left], low, high) * encoded[right]`, in order of kind.
 
     Encoded column 0 is one, so this one form gives lines, linear splines, squares and products.
     """
@@ -45,8 +45,9 @@ class Terms:
     def evaluate(self, encoded: Floats) -> Floats:
         """Return the value of each term in each row."""
         design = encoded[:, self.left]
-        design.clip(self.low, self.high, out=design)
-        design *= encoded[:, self.right]
+        products, splines = self.kind.searchsorted([Kind.SQUARE, Kind.SPLINE])
+        design[:, products:splines] *= encoded[:, self.right[products:splines]]
+        design[:, splines:].clip(self.low[splines:], self.high[splines:], out=design[:, splines:])
         return design
 
 
