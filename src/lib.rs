@@ -34,6 +34,7 @@ mod level;
 mod memory;
 #[cfg(feature = "npz")]
 mod npz;
+mod online;
 mod parallel;
 #[cfg(feature = "python")]
 mod python;
@@ -48,4 +49,8 @@ pub use input::{Calibration, MAX_POINTS, Row, Rows};
 pub use level::Side;
 #[cfg(feature = "npz")]
 pub use npz::{BinLabels, Label, LoadError};
+pub use online::{
+    Adaptive, AdaptiveIntervals, AdaptiveQuantiles, OnlinePredictiveSystem, ReferenceSample,
+    Replay, ShiftMonitor,
+};
 pub use system::PredictiveSystem;

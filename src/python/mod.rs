@@ -1,6 +1,9 @@
 //! The extension module `shiftcps._engine._rust`. It only converts; the statistics are elsewhere.
 
 mod arrays;
+mod online;
+mod online_adaptive;
+mod online_monitor;
 mod table;
 
 use pyo3::exceptions::PyValueError;
@@ -16,6 +19,12 @@ impl From<crate::Error> for PyErr {
 mod _rust {
     #[pymodule_export]
     use super::arrays::checked;
+    #[pymodule_export]
+    use super::online::OnlineTable;
+    #[pymodule_export]
+    use super::online_adaptive::Tracker;
+    #[pymodule_export]
+    use super::online_monitor::{Martingale, Reference};
     #[pymodule_export]
     use super::table::Table;
 }

@@ -11,7 +11,8 @@ use crate::input::check_column;
 use crate::level::Level;
 use crate::{Calibration, PredictiveSystem, Row, Rows, Side};
 
-type PyRows<'py> = (Array<'py>, Option<Floats<'py>>, Option<Floats<'py>>, Option<Array<'py, u32>>);
+pub type PyRows<'py> =
+    (Array<'py>, Option<Floats<'py>>, Option<Floats<'py>>, Option<Array<'py, u32>>);
 type Points<'py> = (Array<'py>, Array<'py>, Bound<'py, PyArray1<i64>>);
 
 impl FromPyObject<'_, '_> for Side {
@@ -31,14 +32,19 @@ impl FromPyObject<'_, '_> for Side {
 #[pyclass(frozen, module = "shiftcps._engine._rust")]
 pub struct Table(pub(super) PredictiveSystem);
 
+#[inline]
+pub fn rows_of<'a>((y_hat, ratios, sigmas, bins): &'a PyRows<'_>) -> PyResult<Rows<'a>> {
+    Ok(Rows {
+        y_hat: values(y_hat)?,
+        ratios: ratios.as_ref().map(Floats::values).transpose()?,
+        sigmas: sigmas.as_ref().map(Floats::values).transpose()?,
+        bins: bins.as_ref().map(values).transpose()?,
+    })
+}
+
 impl Table {
-    fn batch<'a>(&'a self, (y_hat, ratios, sigmas, bins): &'a PyRows<'_>) -> PyResult<Batch<'a>> {
-        let rows = Rows {
-            y_hat: values(y_hat)?,
-            ratios: ratios.as_ref().map(Floats::values).transpose()?,
-            sigmas: sigmas.as_ref().map(Floats::values).transpose()?,
-            bins: bins.as_ref().map(values).transpose()?,
-        };
+    fn batch<'a>(&'a self, rows: &'a PyRows<'_>) -> PyResult<Batch<'a>> {
+        let rows = rows_of(rows)?;
         rows.check_lengths()?;
         Ok(Batch { table: &self.0.table, rows })
     }

@@ -19,6 +19,8 @@ Rows: TypeAlias = tuple[Array, Floats | None, Floats | None, Codes | None]
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from . import streams
+
 
 class Table(Protocol):
     """Sorted scores with cumulative weights, for each bin. An unknown code is an empty bin."""
@@ -74,6 +76,22 @@ class Engine(Protocol):
     @property
     def Table(self) -> Callable[[Array, Array | None, Codes | None, bool], Table]:
         """Build a table from scores, ratios, bin codes, and whether test rows have sigmas."""
+
+    @property
+    def OnlineTable(self) -> Callable[[int | None, float], streams.OnlineTable]:
+        """Build an empty table for a stream from its window and decay."""
+
+    @property
+    def Tracker(self) -> type[streams.Tracker]:
+        """Levels that follow drift."""
+
+    @property
+    def Martingale(self) -> Callable[[float], streams.Martingale]:
+        """Start a martingale from its false-alarm rate."""
+
+    @property
+    def Reference(self) -> Callable[[int], streams.Reference]:
+        """Build an empty sample of up to this many residuals."""
 
     def checked(self, object: Any, low: float, high: float, copy: bool) -> Array | None:
         """Return a plain contiguous float64 vector within [low, high], or a copy; else None."""

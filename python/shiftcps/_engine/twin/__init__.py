@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..protocol import Array
+from .online.martingale import Martingale
+from .online.reference import Reference
+from .online.table import OnlineTable
+from .online.tracker import Tracker
 from .table import Table
 
-__all__ = ["Table", "checked"]
+__all__ = ["Martingale", "OnlineTable", "Reference", "Table", "Tracker", "checked"]
 
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None:

@@ -1,0 +1,120 @@
+"""What both engines offer for streams. A call that raises changes nothing.
+
+Single values are checked by the engine, which raises ValueError or TypeError. Arrays have been
+checked. A state means the same to both engines.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
+
+from .protocol import Array, Floats, Indices, Rows, Side
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+#: One test row: its prediction, ratio, sigma and bin code.
+Row: TypeAlias = tuple[float, float | None, float | None, int | None]
+#: Residuals, ratios and arrival times; the time now; the ratio and time of the point that weights
+#: are measured against; and whether points have ratios, once that is settled.
+TableState: TypeAlias = tuple[Array, Array, Indices, int, tuple[float, int], bool | None]
+#: Each bet's capital and exponent, the number of steps, and the step of the alarm.
+MartingaleState: TypeAlias = tuple[list[float], list[float], int, int | None]
+
+
+class OnlineTable(Protocol):
+    """Weighted residuals in order of size, under a window and decay. Threads may share it."""
+
+    def size(self) -> int:
+        """Count the points held."""
+
+    def weighted(self) -> bool | None:
+        """Say whether points have ratios; None before the first."""
+
+    def update(self, residual: float, ratio: float | None, /) -> None:
+        """Learn one point."""
+
+    def extend(self, residuals: Array, ratios: Floats | None) -> None:
+        """Learn points, oldest first."""
+
+    def cdf_one(self, y: float, tau: float, y_hat: float, ratio: float | None, /) -> float:
+        """Return Q(y, tau) for one row."""
+
+    def quantile_one(self, level: float, side: Side, y_hat: float, ratio: float | None, /) -> float:
+        """Return a quantile for one row."""
+
+    def interval_one(
+        self, confidence: float, y_hat: float, ratio: float | None, /
+    ) -> tuple[float, float]:
+        """Return the central interval for one row."""
+
+    def replay(self, rows: Rows, y: Array, taus: Floats, confidence: float) -> tuple[Array, Array]:
+        """Return each row's Q(y, tau), (m,), and interval, (m, 2), before learning its label."""
+
+    def points(self) -> tuple[Array, Array]:
+        """Return the residuals, oldest first, and their ratios after decay."""
+
+    def state(self) -> TableState:
+        """Return all that later answers depend on."""
+
+    def restore(self, state: TableState) -> None:
+        """Fill a new table from a state."""
+
+
+class Tracker(Protocol):
+    """Levels that follow the errors of a `Table` or an `OnlineTable`. Threads may share it."""
+
+    @classmethod
+    def of_intervals(cls, system: Any, confidence: float, gamma: float | None) -> Self:
+        """Start ACI, or DtACI where there is no `gamma`."""
+
+    @classmethod
+    def of_quantiles(cls, system: Any, levels: Array, gamma: float) -> Self:
+        """Start tracking increasing levels."""
+
+    def levels(self) -> list[float]:
+        """Return the intervals' one miss rate, or the quantiles' levels, as they are now."""
+
+    def issue(self, row: Row, /) -> tuple[float, ...]:
+        """Return one row's k bounds."""
+
+    def update(self, y: float, row: Row, issued: Sequence[float] | None, /) -> None:
+        """Judge a label by the bounds issued for it, or else by today's, and learn it."""
+
+    def replay(self, rows: Rows, y: Array, delay: int) -> Array:
+        """Return the (m, k) bounds, learning each label after `delay` more forecasts."""
+
+    def state(self) -> list[float]:
+        """Return all that later answers depend on, apart from the table."""
+
+    def restore(self, state: list[float]) -> None:
+        """Fill a new tracker from a state."""
+
+
+class Martingale(Protocol):
+    """Bets against uniform p-values. Its caller keeps threads apart."""
+
+    def update(self, p_values: Floats) -> Array:
+        """Return the logarithm of the capital after each p-value, (m,)."""
+
+    def log_value(self) -> float:
+        """Return the logarithm of the capital."""
+
+    def alarm_step(self) -> int | None:
+        """Return the position of the p-value that raised the alarm."""
+
+    def state(self) -> MartingaleState:
+        """Return all that later answers depend on."""
+
+    def restore(self, state: MartingaleState) -> None:
+        """Fill a new martingale from a state."""
+
+
+class Reference(Protocol):
+    """A random sample of past residuals. Its caller keeps threads apart."""
+
+    def p_values(self, residuals: Array, draws: Array) -> Array:
+        """Rank and add each residual. Its two draws, (m, 2), break ties and drop a point."""
+
+    def residuals(self) -> Array:
+        """Return those held, in order of size."""

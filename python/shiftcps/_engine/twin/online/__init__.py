@@ -1,0 +1,1 @@
+"""Streams in plain Python: the twin of ``src/online``, which explains them."""

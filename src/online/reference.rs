@@ -1,0 +1,69 @@
+//! Independent p-values from bounded memory.
+//!
+//! Each residual is ranked among those held, and joins them. Its p-value is then independent of
+//! the unordered sample, and so of all later p-values. Dropping the *oldest* residual would break
+//! that, because it uses the order. Dropping one at random does not.
+
+use super::tree::Tree;
+use crate::input::{Domain, check_length};
+use crate::table::smoothed;
+use crate::{Error, MAX_POINTS};
+
+/// Turns exchangeable residuals into independent uniform p-values, for a
+/// [`ShiftMonitor`](crate::ShiftMonitor).
+///
+/// ```
+/// let mut sample = shiftcps::ReferenceSample::new(1000)?;
+/// // In real use, these pairs are independent uniform draws.
+/// let p_values = sample.p_values(&[1.0, 2.0], &[[0.5, 0.5], [0.5, 0.5]])?;
+/// assert_eq!(p_values, [0.5, 0.75]);
+/// # Ok::<(), shiftcps::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct ReferenceSample {
+    counts: Tree,
+    memory: u128,
+}
+
+impl ReferenceSample {
+    /// An empty sample that holds up to `memory` residuals.
+    ///
+    /// # Errors
+    /// For a `memory` of 0 or above [`MAX_POINTS`].
+    pub fn new(memory: usize) -> Result<Self, Error> {
+        if !(1..=MAX_POINTS).contains(&memory) {
+            return Err(Error::Size(memory));
+        }
+        Ok(Self { counts: Tree::new(Vec::new()), memory: memory as u128 })
+    }
+
+    /// Ranks and adds each residual in turn. Of its two uniform draws, one breaks ties and the
+    /// other picks the residual to drop.
+    ///
+    /// # Errors
+    /// For a residual that is not finite, a draw outside `[0, 1]`, or lengths that differ.
+    pub fn p_values(&mut self, residuals: &[f64], draws: &[[f64; 2]]) -> Result<Vec<f64>, Error> {
+        Domain::FINITE.check("residuals", residuals)?;
+        check_length("draws", draws.len(), residuals.len())?;
+        Domain::PROBABILITY.check("draws", draws.as_flattened())?;
+        let counts = &mut self.counts;
+        let steps = residuals.iter().zip(draws).map(|(&residual, &[tau, choice])| {
+            let (held, (below, up_to)) = (counts.total(), counts.weights_around(residual));
+            counts.add(residual + 0.0, 1);
+            if held == self.memory {
+                let rank = ((choice * (held + 1) as f64) as u128).min(held);
+                counts.remove(counts.reaching(rank + 1), 1);
+            }
+            smoothed((below as f64, up_to as f64), tau, held as f64, 1.0)
+        });
+        Ok(steps.collect())
+    }
+
+    /// The residuals held, in order of size.
+    pub fn residuals(&self) -> Vec<f64> {
+        let entries = self.counts.entries().into_iter();
+        entries
+            .flat_map(|(residual, count)| std::iter::repeat_n(residual, count as usize))
+            .collect()
+    }
+}

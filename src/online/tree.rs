@@ -1,0 +1,253 @@
+//! A B+ tree from distinct scores to whole-number weights, with each subtree's total.
+//!
+//! Whole numbers add exactly. So a weight that is taken out leaves nothing behind, and no answer
+//! depends on the tree's shape or on the order of past updates.
+//!
+//! Nodes split on the way down and never merge. The tree is repacked once it is mostly air, which
+//! takes as many removals as it has entries.
+
+const FANOUT: usize = 32;
+/// Entries in each node of a newly packed tree.
+const PACKED: usize = 24;
+
+/// A leaf's keys are scores. In an inner node, key `i > 0` is the least that child `i` may hold.
+#[derive(Debug, Clone)]
+#[repr(C)]
+struct Node {
+    len: usize,
+    /// Infinite past `len`, so that a search can compare them all without a branch.
+    keys: [f64; FANOUT],
+    children: [u32; FANOUT],
+    weights: [u128; FANOUT],
+}
+
+/// A key, its weight, and in an inner node its child.
+type Slot = (f64, u128, u32);
+
+impl Node {
+    fn of(slots: impl IntoIterator<Item = Slot>) -> Self {
+        let keys = [f64::INFINITY; FANOUT];
+        let mut node = Self { len: 0, keys, children: [0; FANOUT], weights: [0; FANOUT] };
+        for slot in slots {
+            (node.keys[node.len], node.weights[node.len], node.children[node.len]) = slot;
+            node.len += 1;
+        }
+        node
+    }
+
+    #[inline]
+    fn child_for(&self, score: f64) -> usize {
+        self.keys[1..].iter().filter(|&&key| key <= score).count().min(self.len - 1)
+    }
+
+    #[inline]
+    fn count_below(&self, score: f64) -> usize {
+        self.keys.iter().filter(|&&key| key < score).count()
+    }
+
+    #[inline]
+    fn insert(&mut self, index: usize, key: f64, weight: u128) {
+        self.keys.copy_within(index..self.len, index + 1);
+        self.weights.copy_within(index..self.len, index + 1);
+        (self.keys[index], self.weights[index]) = (key, weight);
+        self.len += 1;
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Tree {
+    nodes: Vec<Node>,
+    root: usize,
+    /// The number of levels above the leaves.
+    height: usize,
+    entries: usize,
+    total: u128,
+}
+
+impl Tree {
+    /// Takes finite scores in any order. The weights' sum must fit.
+    pub fn new(mut entries: Vec<(f64, u128)>) -> Self {
+        entries.retain(|&(_, weight)| weight > 0);
+        entries.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        entries.dedup_by(|next, kept| {
+            let tied = next.0 == kept.0;
+            kept.1 += if tied { next.1 } else { 0 };
+            tied
+        });
+        let mut nodes = Vec::with_capacity(entries.len() / (PACKED - 2) + 4);
+        let leaves = entries.chunks(PACKED).map(|run| run.iter().map(|&(key, w)| (key, w, 0)));
+        let mut level: Vec<Slot> = leaves.map(|slots| push(&mut nodes, Node::of(slots))).collect();
+        if level.is_empty() {
+            level.push(push(&mut nodes, Node::of([])));
+        }
+        let mut height = 0;
+        while level.len() > 1 {
+            let parents = level.chunks(PACKED).map(|run| Node::of(run.iter().copied()));
+            level = parents.map(|node| push(&mut nodes, node)).collect();
+            height += 1;
+        }
+        Self { root: nodes.len() - 1, nodes, height, entries: entries.len(), total: level[0].1 }
+    }
+
+    #[inline]
+    pub fn total(&self) -> u128 {
+        self.total
+    }
+
+    /// Adds a positive weight at a finite score.
+    pub fn add(&mut self, score: f64, weight: u128) {
+        if self.nodes[self.root].len == FANOUT {
+            self.nodes.push(Node::of([(f64::NEG_INFINITY, self.total, self.root as u32)]));
+            (self.root, self.height) = (self.nodes.len() - 1, self.height + 1);
+        }
+        let mut id = self.root;
+        for _ in 0..self.height {
+            let mut index = self.nodes[id].child_for(score);
+            if self.nodes[self.nodes[id].children[index] as usize].len == FANOUT {
+                self.split_child(id, index);
+                index = self.nodes[id].child_for(score);
+            }
+            self.nodes[id].weights[index] += weight;
+            id = self.nodes[id].children[index] as usize;
+        }
+        let leaf = &mut self.nodes[id];
+        let index = leaf.count_below(score);
+        if leaf.keys[index] == score {
+            leaf.weights[index] += weight;
+        } else {
+            leaf.insert(index, score, weight);
+            self.entries += 1;
+        }
+        self.total += weight;
+    }
+
+    /// Takes back a positive weight that was added at this score.
+    pub fn remove(&mut self, score: f64, weight: u128) {
+        let mut node = &mut self.nodes[self.root];
+        for _ in 0..self.height {
+            let index = node.child_for(score);
+            node.weights[index] -= weight;
+            let child = node.children[index] as usize;
+            node = &mut self.nodes[child];
+        }
+        let index = node.count_below(score);
+        node.weights[index] -= weight;
+        self.total -= weight;
+        if node.weights[index] == 0 {
+            node.keys.copy_within(index + 1..node.len, index);
+            node.weights.copy_within(index + 1..node.len, index);
+            node.len -= 1;
+            node.keys[node.len] = f64::INFINITY;
+            self.entries -= 1;
+        }
+        if self.nodes.len() > self.entries / 6 + 8 {
+            *self = Self::new(self.entries());
+        }
+    }
+
+    /// The weight below `score`, and up to it.
+    pub fn weights_around(&self, score: f64) -> (u128, u128) {
+        let (mut node, mut below) = (&self.nodes[self.root], 0);
+        for _ in 0..self.height {
+            let index = node.child_for(score);
+            below += node.weights[..index].iter().sum::<u128>();
+            node = &self.nodes[node.children[index] as usize];
+        }
+        let index = node.count_below(score);
+        below += node.weights[..index].iter().sum::<u128>();
+        let tied = index < node.len && node.keys[index] == score;
+        (below, below + if tied { node.weights[index] } else { 0 })
+    }
+
+    /// The first score whose cumulative weight is at least `weight`, from 1 to the total.
+    pub fn reaching(&self, mut weight: u128) -> f64 {
+        let (mut id, mut key) = (self.root, f64::NAN);
+        for _ in 0..=self.height {
+            let (node, mut index) = (&self.nodes[id], 0);
+            while node.weights[index] < weight {
+                weight -= node.weights[index];
+                index += 1;
+            }
+            (id, key) = (node.children[index] as usize, node.keys[index]);
+        }
+        key
+    }
+
+    /// Every score with its weight, in order.
+    pub fn entries(&self) -> Vec<(f64, u128)> {
+        let mut level = vec![&self.nodes[self.root]];
+        for _ in 0..self.height {
+            let children = level.iter().flat_map(|node| &node.children[..node.len]);
+            level = children.map(|&id| &self.nodes[id as usize]).collect();
+        }
+        level
+            .iter()
+            .flat_map(|leaf| (0..leaf.len).map(|i| (leaf.keys[i], leaf.weights[i])))
+            .collect()
+    }
+
+    #[cold]
+    fn split_child(&mut self, parent: usize, index: usize) {
+        let id = self.nodes[parent].children[index] as usize;
+        let left = &mut self.nodes[id];
+        let right = Node::of(
+            (FANOUT / 2..FANOUT).map(|i| (left.keys[i], left.weights[i], left.children[i])),
+        );
+        left.len = FANOUT / 2;
+        left.keys[FANOUT / 2..].fill(f64::INFINITY);
+        let (key, weight, child) = push(&mut self.nodes, right);
+        let parent = &mut self.nodes[parent];
+        parent.weights[index] -= weight;
+        parent.children.copy_within(index + 1..parent.len, index + 2);
+        parent.children[index + 1] = child;
+        parent.insert(index + 1, key, weight);
+    }
+}
+
+/// Stores a node, and returns the slot that stands for it in its parent.
+fn push(nodes: &mut Vec<Node>, node: Node) -> Slot {
+    let slot = (node.keys[0], node.weights[..node.len].iter().sum(), nodes.len() as u32);
+    nodes.push(node);
+    slot
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 40,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(0),
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_sliding_window_matches_a_plain_list_in_bounded_memory(
+            draws in proptest::collection::vec((-2000..2000, 1..9_u128), 1..4000),
+            window in prop_oneof![1..60_usize, 1000..2000_usize],
+            trend in prop_oneof![Just(0), Just(50), Just(-5000)],
+        ) {
+            let points: Vec<(f64, u128)> =
+                (0..).zip(draws).map(|(t, (score, w))| (f64::from(score + trend * t), w)).collect();
+            let mut tree = Tree::new(Vec::new());
+            for (now, &(score, weight)) in points.iter().enumerate() {
+                tree.add(score, weight);
+                if let Some(old) = now.checked_sub(window) {
+                    tree.remove(points[old].0, points[old].1);
+                }
+                prop_assert!(tree.nodes.len() <= window / 6 + 10);
+                if now % 37 == 0 {
+                    let held = &points[(now + 1).saturating_sub(window)..=now];
+                    let below: u128 = held.iter().filter(|p| p.0 < score).map(|p| p.1).sum();
+                    let up_to: u128 = held.iter().filter(|p| p.0 <= score).map(|p| p.1).sum();
+                    prop_assert_eq!(tree.weights_around(score), (below, up_to));
+                    prop_assert_eq!((tree.reaching(below + 1), tree.reaching(up_to)), (score, score));
+                    prop_assert_eq!(tree.weights_around(f64::INFINITY).0, tree.total());
+                }
+            }
+        }
+    }
+}

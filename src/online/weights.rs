@@ -1,0 +1,154 @@
+//! The points that a stream holds, and their weights under a window and decay.
+//!
+//! A point's weight is its ratio times `decay` to the power of its age. Ageing changes no weight
+//! relative to another, so each is measured once against an *anchor* point, straight from the two
+//! arrival times: no error builds up from step to step. The tree holds it as a whole number of
+//! units, 2^80 for the anchor. When the total leaves the range that this serves well, the heaviest
+//! point becomes the anchor and the tree is rebuilt.
+
+use std::collections::VecDeque;
+
+use super::tree::Tree;
+
+/// The units in the anchor's weight.
+pub const ONE: f64 = (1_u128 << 80) as f64;
+/// A total below this would show the rounding to units.
+const LEAST_TOTAL: u128 = 1 << 72;
+/// One more weight on top of this still fits.
+const MOST_TOTAL: u128 = 1 << 126;
+/// Under decay, a point this much lighter than a newer one can never matter again.
+const FORGOTTEN: f64 = 1.0 / (1_u128 << 64) as f64;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Arrival {
+    pub ratio: f64,
+    pub time: i64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Weights {
+    /// Scores, oldest first.
+    pub points: VecDeque<(f64, Arrival)>,
+    pub window: Option<usize>,
+    pub decay: f64,
+    /// The number of points so far, which is the time of the newest.
+    pub now: i64,
+    pub anchor: Arrival,
+    pub tree: Tree,
+}
+
+impl Weights {
+    pub fn new(window: Option<usize>, decay: f64) -> Self {
+        let (anchor, tree) = (Arrival { ratio: 1.0, time: 0 }, Tree::new(Vec::new()));
+        Self { points: VecDeque::new(), window, decay, now: 0, anchor, tree }
+    }
+
+    /// Adds one checked point.
+    pub fn push(&mut self, score: f64, ratio: f64) {
+        let arrival = self.record(score, ratio);
+        let units = self.units(arrival);
+        if units > 0 {
+            self.tree.add(score + 0.0, units);
+        }
+        let mut changed = ratio > 0.0;
+        while let Some((score, old)) = self.pop_expired() {
+            let units = self.units(old);
+            if units > 0 {
+                self.tree.remove(score, units);
+                changed = true;
+            }
+        }
+        if changed && !(LEAST_TOTAL..MOST_TOTAL).contains(&self.tree.total()) {
+            self.move_anchor();
+        }
+    }
+
+    /// Adds checked points, by one sort if they outnumber those held.
+    pub fn extend(&mut self, points: impl ExactSizeIterator<Item = (f64, f64)>) {
+        if points.len() <= self.points.len() {
+            return points.for_each(|(score, ratio)| self.push(score, ratio));
+        }
+        for (score, ratio) in points {
+            self.record(score, ratio);
+            self.pop_expired();
+        }
+        self.move_anchor();
+    }
+
+    /// The weight of `point` when `other`'s is one.
+    #[inline]
+    pub fn relative(&self, point: Arrival, other: Arrival) -> f64 {
+        let quotient = point.ratio / other.ratio;
+        if self.decay == 1.0 || point.ratio == 0.0 {
+            return quotient;
+        }
+        let age = (other.time - point.time) as f64;
+        let factor = self.decay.powf(age);
+        if quotient.is_normal() && factor.is_normal() {
+            return quotient * factor;
+        }
+        // Their product may be in range although they are not. Fourth roots leave enough room.
+        let root =
+            point.ratio.sqrt().sqrt() / other.ratio.sqrt().sqrt() * self.decay.powf(age / 4.0);
+        (root * root) * (root * root)
+    }
+
+    /// Fills the tree from the points. It is false if their weights do not fit this anchor.
+    pub fn rebuild(&mut self) -> bool {
+        let entries: Vec<_> =
+            self.points.iter().map(|&(score, at)| (score, self.units(at))).collect();
+        let fits = entries.iter().fold(0, |sum, entry| entry.1.saturating_add(sum)) < MOST_TOTAL;
+        if fits {
+            self.tree = Tree::new(entries);
+        }
+        fits
+    }
+
+    #[inline]
+    fn units(&self, point: Arrival) -> u128 {
+        units(self.relative(point, self.anchor))
+    }
+
+    #[inline]
+    fn record(&mut self, score: f64, ratio: f64) -> Arrival {
+        self.now += 1;
+        let arrival = Arrival { ratio, time: self.now };
+        // Weightless points never move the anchor, so decay would not get to forget them.
+        if ratio > 0.0 || self.decay == 1.0 {
+            self.points.push_back((score + 0.0, arrival));
+        }
+        arrival
+    }
+
+    #[inline]
+    fn pop_expired(&mut self) -> Option<(f64, Arrival)> {
+        let age = (self.now - self.points.front()?.1.time) as usize;
+        if age >= self.window? { self.points.pop_front() } else { None }
+    }
+
+    #[cold]
+    fn move_anchor(&mut self) {
+        let (mut heaviest, mut first_kept) = (None, self.points.len());
+        for index in (0..self.points.len()).rev() {
+            let point = self.points[index];
+            let weight = heaviest.map_or(f64::INFINITY, |newer| self.relative(point.1, newer));
+            if weight > 1.0 && point.1.ratio > 0.0 {
+                heaviest = Some(point.1);
+            }
+            if weight >= FORGOTTEN || self.decay == 1.0 {
+                first_kept -= 1;
+                self.points[first_kept] = point;
+            }
+        }
+        self.points.drain(..first_kept);
+        self.points.shrink_to(2 * self.points.len() + 1);
+        self.anchor = heaviest.unwrap_or(self.anchor);
+        self.rebuild();
+    }
+}
+
+/// A weight in units, rounded up so that none vanishes, and capped above any total.
+#[inline]
+pub fn units(weight: f64) -> u128 {
+    ((weight * ONE).ceil() as u128).min(MOST_TOTAL)
+}
