@@ -141,14 +141,7 @@ impl PredictiveSystem {
 
     #[inline(always)]
     fn quantile_in(&self, bin: &Bin, test: f64, row: &Row, level: Level) -> f64 {
-        let weight = level.weight(bin.total, test);
-        let score = self.table.quantile_score(
-            bin,
-            level,
-            self.table.weights.find(bin, weight),
-            weight,
-            test,
-        );
+        let score = self.table.scores.keys[self.table.quantile(bin, level, test)];
         level.label(score, row.y_hat, row.sigma)
     }
 }

@@ -55,6 +55,8 @@ pub struct Block<'a> {
     scale: [f64; BLOCK],
     pub total: [f64; BLOCK],
     pub test: [f64; BLOCK],
+    /// The least and greatest of `test`, if all rows are in one bin.
+    pub test_range: Option<[f64; 2]>,
     pub y_hat: [f64; BLOCK],
     pub sigma: [f64; BLOCK],
     pub position: [u32; BLOCK],
@@ -72,6 +74,7 @@ impl<'a> Block<'a> {
             scale: [scale; BLOCK],
             total: [total; BLOCK],
             test: [0.0; BLOCK],
+            test_range: None,
             y_hat: [0.0; BLOCK],
             sigma: [1.0; BLOCK],
             position: [0; BLOCK],
@@ -111,11 +114,18 @@ impl<'a> Block<'a> {
         self.rows.sigmas.is_some()
     }
 
-    /// Whether every row has the same bin and weight, and so the same quantiles of the score.
+    /// Sets `test_range` for the rows just loaded.
     #[inline(always)]
-    pub fn is_uniform(&self) -> bool {
-        self.rows.bins.is_none_or(|bins| bins.len() == 1)
-            && self.rows.ratios.is_none_or(|ratios| ratios.len() == 1)
+    pub fn measure_tests(&mut self) {
+        if self.rows.bins.is_some_and(|bins| bins.len() > 1) {
+            return;
+        }
+        let lanes =
+            if self.rows.ratios.is_some_and(|ratios| ratios.len() > 1) { self.len } else { 1 };
+        // Bits order like the weights, and integer extremes vectorise.
+        let bits = self.test[..lanes].iter().map(|test| test.abs().to_bits() as i64);
+        let range = bits.fold([i64::MAX, 0], |[low, high], bits| [low.min(bits), high.max(bits)]);
+        self.test_range = Some(range.map(|bits| f64::from_bits(bits as u64)));
     }
 
     #[inline(always)]

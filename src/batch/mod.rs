@@ -17,6 +17,11 @@ use crate::rounding::{above, first_label, last_label};
 use crate::table::{BLOCK, Table, smoothed};
 use crate::{Rows, parallel};
 
+/// The most scores that a sweep passes.
+const SWEEP: usize = 32;
+/// Lanes swept together: as many as fit in registers.
+const GROUP: usize = 16;
+
 /// Test rows against a table. Results are written in C order, one row of `out` for each.
 #[derive(Debug, Clone, Copy)]
 pub struct Batch<'a> {
@@ -155,35 +160,58 @@ fn crps(
     true
 }
 
-/// Leaves the score of each lane's quantile at `level_of(lane)` in `scores`.
+/// Leaves the score of each lane's quantile at `level_of(lane)` in `scores`, by a search for each.
 #[inline(always)]
-fn quantile_scores(
+fn search_quantiles(
     block: &mut Block,
     level_of: impl Fn(usize) -> Level,
-    shared: bool,
     scores: &mut [f64; BLOCK],
 ) {
     let table = block.table;
-    if shared {
-        let (bin, level, test) = (block.bin(0), level_of(0), block.test[0]);
-        let weight = level.weight(bin.total, test);
-        scores[block.lanes()].fill(table.quantile_score(
-            bin,
-            level,
-            table.weights.find(bin, weight),
-            weight,
-            test,
-        ));
-        return;
-    }
     for lane in block.lanes() {
         scores[lane] = level_of(lane).weight(block.total[lane], block.test[lane]);
     }
     block.find(&table.weights, scores);
     for lane in block.lanes() {
         let (bin, position) = (block.bin(lane), block.position[lane] as usize);
-        scores[lane] =
-            table.quantile_score(bin, level_of(lane), position, scores[lane], block.test[lane]);
+        scores[lane] = table.scores.keys
+            [bin.quantile(level_of(lane), position, scores[lane], block.test[lane])];
+    }
+}
+
+/// Leaves the score of each lane's quantile at one level in `scores`.
+///
+/// A test weight moves a quantile by about its own size, so those of one bin usually fall among a
+/// few neighbouring scores. Sweeping every lane past each of those is quicker than searching.
+#[inline(always)]
+fn quantile_scores(block: &mut Block, level: Level, scores: &mut [f64; BLOCK]) {
+    let Some([lightest, heaviest]) = block.test_range else {
+        return search_quantiles(block, |_| level, scores);
+    };
+    let (table, bin) = (block.table, block.bin(0));
+    let (one, other) = (table.quantile(bin, level, lightest), table.quantile(bin, level, heaviest));
+    let (first, last) = (one.min(other), one.max(other));
+    if first == last {
+        return scores[block.lanes()].fill(table.scores.keys[first]);
+    }
+    // Without weight of its own, a row has its own rule at the top of the table.
+    if last - first > SWEEP || (lightest == 0.0 && last >= bin.positions().end) {
+        return search_quantiles(block, |_| level, scores);
+    }
+    let steps = table.weights.keys[first..last].iter().zip(&table.scores.keys[first + 1..]);
+    let groups =
+        scores.as_chunks_mut::<GROUP>().0.iter_mut().zip(block.test.as_chunks::<GROUP>().0);
+    for (scores, tests) in groups.take(block.lanes().len().div_ceil(GROUP)) {
+        let (mut targets, mut found) = ([0.0; GROUP], [table.scores.keys[first]; GROUP]);
+        for lane in 0..GROUP {
+            targets[lane] = level.weight(bin.total, tests[lane]);
+        }
+        for (&weight, &next) in steps.clone() {
+            for lane in 0..GROUP {
+                found[lane] = if weight < targets[lane] { next } else { found[lane] };
+            }
+        }
+        *scores = found;
     }
 }
 
@@ -203,7 +231,7 @@ fn to_labels(block: &Block, level: Level, values: &mut [f64; BLOCK]) {
 
 #[inline(always)]
 fn block_quantiles(block: &mut Block, level: Level, values: &mut [f64; BLOCK]) {
-    quantile_scores(block, |_| level, block.is_uniform(), values);
+    quantile_scores(block, level, values);
     to_labels(block, level, values);
 }
 
@@ -211,11 +239,12 @@ fn block_quantiles(block: &mut Block, level: Level, values: &mut [f64; BLOCK]) {
 #[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
 fn symmetric_intervals(batch: Batch, confidence: f64, first: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
-    let (mut highs, shared, mut finite) = ([0.0; BLOCK], block.is_uniform(), true);
+    let (mut highs, mut finite) = ([0.0; BLOCK], true);
     let [lower, upper] = [Side::Lower, Side::Upper].map(|side| Level::new(confidence, side));
     for (span, out) in blocks(first, 1, 2, out) {
         block.load(span);
-        quantile_scores(&mut block, |_| upper, shared, &mut highs);
+        block.measure_tests();
+        quantile_scores(&mut block, upper, &mut highs);
         let mut lows = highs.map(|radius| -radius);
         to_labels(&block, lower, &mut lows);
         to_labels(&block, upper, &mut highs);
@@ -233,6 +262,7 @@ fn quantiles(batch: Batch, levels: &[Level], first: usize, out: &mut [f64]) -> b
     let (mut values, mut finite) = ([0.0; BLOCK], true);
     for (span, out) in blocks(first, 1, levels.len(), out) {
         block.load(span);
+        block.measure_tests();
         for (column, &Level { level, side }) in levels.iter().enumerate() {
             // Naming each side compiles the loops once for it, with no test of the side inside them.
             match side {
@@ -260,10 +290,9 @@ fn draw(batch: Batch, levels: Grid<f64>, first: usize, width: usize, out: &mut [
     for (span, out) in blocks(first, width, 1, out) {
         block.load(span);
         levels.load(span, &mut lane_levels);
-        quantile_scores(
+        search_quantiles(
             &mut block,
             |lane| Level::new(lane_levels[lane], Side::Point),
-            false,
             &mut values,
         );
         to_labels(&block, Level::new(0.5, Side::Point), &mut values);

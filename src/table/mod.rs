@@ -39,6 +39,7 @@ pub struct Point {
 /// Where one bin lies in the table.
 #[derive(Debug, Clone, Copy)]
 pub struct Bin {
+    number: u32,
     first: u32,
     len: u32,
     points_start: u32,
@@ -50,8 +51,15 @@ pub struct Bin {
 
 impl Bin {
     #[inline(always)]
-    fn positions(&self) -> Range<usize> {
+    pub fn positions(&self) -> Range<usize> {
         self.first as usize..self.first as usize + self.len as usize
+    }
+
+    /// The position of a quantile's score, given the one that a search for its `weight` found.
+    #[inline(always)]
+    pub fn quantile(&self, level: Level, found: usize, weight: f64, test: f64) -> usize {
+        let last = self.positions().end - usize::from(!level.may_overshoot(test));
+        (found - usize::from(weight <= 0.0)).min(last)
     }
 
     pub fn points(&self) -> Range<usize> {
@@ -100,7 +108,16 @@ impl Table {
             let scale = if ratios.is_some() { largest_ratio(run) } else { 1.0 };
             let len = accumulate(run, scale, &mut scores[next..], &mut weights[next..]);
             let (first, total) = (next as u32 + 1, weights[next + len]);
-            bins.push(Bin { first, len: len as u32, points_start, points_end, scale, total });
+            let number = bins.len() as u32;
+            bins.push(Bin {
+                number,
+                first,
+                len: len as u32,
+                points_start,
+                points_end,
+                scale,
+                total,
+            });
             (next, points_start) = (next + 1 + len + search::WINDOW, points_end);
         }
         let column = |mut keys: Vec<f64>| {
@@ -130,18 +147,11 @@ impl Table {
         (weights[0], weights[usize::from(self.scores.keys[position] == score)])
     }
 
-    /// A quantile's score, given the position that a search for its cumulative `weight` found.
+    /// The position of a quantile's score, for a row of weight `test`.
     #[inline(always)]
-    pub fn quantile_score(
-        &self,
-        bin: &Bin,
-        level: Level,
-        position: usize,
-        weight: f64,
-        test: f64,
-    ) -> f64 {
-        let last = bin.positions().end - usize::from(!level.may_overshoot(test));
-        self.scores.keys[(position - usize::from(weight <= 0.0)).min(last)]
+    pub fn quantile(&self, bin: &Bin, level: Level, test: f64) -> usize {
+        let weight = level.weight(bin.total, test);
+        bin.quantile(level, self.weights.find(bin, weight), weight, test)
     }
 
     /// Gives the CRPS of a score from the position that a search for it found. The first call

@@ -79,7 +79,12 @@ impl Column {
     /// The position of the bin's first key that is at least `target`, or the one after its last.
     #[inline]
     pub fn find(&self, bin: &Bin, target: f64) -> usize {
-        bin.first as usize + self.keys[bin.positions()].partition_point(|&key| key < target)
+        let range = self.index.get().map_or(bin.positions(), |index| {
+            let (spread, offset) = &index.bins[bin.number as usize];
+            let edges = &index.starts[offset + spread.cell(target)..][..2];
+            edges[0] as usize..edges[1] as usize
+        });
+        range.start + self.keys[range].partition_point(|&key| key < target)
     }
 
     /// [`Self::find`] for up to [`BLOCK`] targets, each in the bin numbered `bin_of(lane)`.

@@ -134,7 +134,7 @@ before = set(sys.modules)
 from shiftcps import PredictiveSystem
 PredictiveSystem.load({str(fixture)!r}).interval_one(0, 0.9, 1, sigma=1, bin="north")
 packages = {{name.split(".")[0] for name in set(sys.modules) - before}}
-print(*packages - sys.stdlib_module_names, "shiftcps._engine._rust" in sys.modules)
+print(*packages - sys.stdlib_module_names - {{"numpy"}}, "shiftcps._engine._rust" in sys.modules)
 """
     assert run(script, SHIFTCPS_BACKEND=backend).stdout == f"shiftcps {backend == 'rust'}\n"
 

@@ -447,8 +447,10 @@ class PredictiveDistribution(Primitives):
         """Clip (m, k) bounds in place, and warn of any that are still not finite."""
         if y_min is not None or y_max is not None:
             clip(bounds, y_min, y_max)
-        if not finite and not (bounded := np.isfinite(bounds)).all():
-            warn_unbounded(~bounded.all(axis=1), self._cause_of_unbounded())
+        if not finite and len(cells := np.flatnonzero(~np.isfinite(bounds))):
+            unbounded = np.zeros(len(bounds), bool)  # `any(axis=1)` is slow on short rows
+            unbounded[cells // bounds.shape[1]] = True
+            warn_unbounded(unbounded, self._cause_of_unbounded())
         return bounds
 
     def _summary(self, values: Array) -> Array:

@@ -110,7 +110,7 @@ def _check_labels(labels: list[Any] | None) -> None:
         ):
             raise ValueError(
                 f"a file holds bin labels that are strings, booleans, 64-bit integers or finite "
-                f"floats, not {label!r:.60}. Calibrate with bins of those types, as from astype(str)"
+                f"floats, not {label!r:.60}. Convert the bins, as with astype(str)"
             )
 
 
