@@ -6,8 +6,11 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 SOURCES := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 # Folder that holds airfoil.csv, abalone.csv and wine_quality.csv, for the targets that use them.
 DATA ?= data
+NEWEST ?= $(PYTHON)
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: setup demo test lint bench bench-shift clean
+.PHONY: docs dist test-dist test-oldest test-newest bench-oldest bench-newest
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -32,7 +35,7 @@ demo: $(VENV)/build.stamp
 
 test: setup
 	cargo test --quiet --features npz
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto
+	$(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto
 
 lint: setup
 	$(BIN)/ruff check
@@ -51,6 +54,39 @@ bench-shift: setup
 		$(addprefix --airfoil=,$(wildcard $(DATA)/airfoil.csv)) \
 		$(addprefix --abalone=,$(wildcard $(DATA)/abalone.csv)) \
 		$(addprefix --wine=,$(wildcard $(DATA)/wine_quality.csv))
+
+docs: setup
+	$(INSTALL) --group docs
+	$(BIN)/mkdocs build --strict
+	RUSTDOCFLAGS="-D warnings" cargo doc --quiet --no-deps --features npz
+
+dist: $(VENV)/dev.stamp
+	rm -rf dist
+	$(BIN)/maturin build --quiet --release --sdist --out dist
+	$(BIN)/hatchling build --target wheel --directory dist
+
+# Installs each distribution in a new environment, and runs the README's example there.
+test-dist: dist
+	$(BIN)/pytest --quiet tests/installs.py
+
+# The wheel beside the oldest dependencies that we declare.
+.venv-oldest: dist
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --no-deps --resolution lowest-direct \
+		--python $@ --output-file $@/pins.txt
+	$(BIN)/uv pip install --quiet --python $@ dist/*abi3*.whl -r $@/pins.txt --group test
+
+# The wheel beside the newest dependencies, on the interpreter NEWEST.
+.venv-newest: dist
+	$(BIN)/uv venv --quiet --clear --python $(NEWEST) $@
+	$(BIN)/uv pip install --quiet --python $@ dist/*abi3*.whl -r pyproject.toml --all-extras --group test
+
+test-oldest test-newest: test-%: .venv-%
+	$(ONE_THREAD) $</bin/pytest --quiet --numprocesses auto tests
+
+bench-oldest bench-newest: bench-%: .venv-%
+	$(BIN)/uv pip install --quiet --python $< --group bench
+	$</bin/python -m benchmarks $(SUITES)
 
 clean:
 	rm -rf .venv* target dist site python/shiftcps/_engine/*.so
