@@ -47,6 +47,8 @@ class Scores:
     def absolute_table(self) -> Table:
         """The table of the scores' absolute values."""
         scores, ratios, codes = self.columns()
+        if scores.min() >= 0:
+            return self.table
         return _engine.load(self.backend).Table(np.abs(scores), ratios, codes, self.given[1])
 
     @cached_property
