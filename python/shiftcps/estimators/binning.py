@@ -17,7 +17,9 @@ from ._data import row_count
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._engine.protocol import Array, Indices
+
+_CHUNK = 1 << 15
 
 
 def equal_mass_edges(values: ArrayLike, n_bins: int) -> Array:
@@ -61,6 +63,19 @@ def equal_mass_edges(values: ArrayLike, n_bins: int) -> Array:
     return np.where((below <= middle) & (middle < above), middle, below)
 
 
+def bin_of(values: Array, edges: Array) -> Indices:
+    """Count the increasing `edges` below each value."""
+    if len(values) < 2_000 or len(edges) > 64:
+        return edges.searchsorted(values)
+    # A vectorised pass for each edge beats a binary search that mispredicts its branches.
+    bins = np.zeros(len(values), np.uint8)
+    for start in range(0, len(values), _CHUNK):
+        part, counts = values[start : start + _CHUNK], bins[start : start + _CHUNK]
+        for edge in edges:
+            counts += (part > edge).view(np.uint8)
+    return bins.astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Binning:
     """A fitted ``binning=``. Call it on rows, their predictions and sigmas to get their bins."""
@@ -73,7 +88,9 @@ class Binning:
     def __call__(self, X: Any, y_hat: Array, sigmas: Array | None = None) -> Any:
         """Return each row's bin."""
         if self.source in ("prediction", "difficulty"):
-            return self.rule.searchsorted(y_hat if self.source == "prediction" else sigmas)
+            return bin_of(
+                y_hat if self.source == "prediction" or sigmas is None else sigmas, self.rule
+            )
         if not (rows := row_count(X)):
             return np.empty(0, np.int64)
         bins = self.rule(X) if self.source == "function" else _column(X, self.rule)
