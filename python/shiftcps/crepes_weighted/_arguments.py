@@ -1,0 +1,67 @@
+"""From crepes-weighted's arguments to shiftcps's."""
+
+from __future__ import annotations
+
+import os
+from math import inf
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._inputs import floats, options
+from .._inputs.labels import Labels, label_vector
+
+if TYPE_CHECKING:
+    from .._engine.protocol import Array, Codes
+    from .._inputs.options import RandomState
+
+_PERCENT = floats.Domain(0.0, 100.0, "between 0 and 100")
+# Seeding a generator for each call would take longer than answering a hundred rows.
+_unseeded = np.random.default_rng()
+
+
+def _reseed() -> None:
+    global _unseeded
+    _unseeded = np.random.default_rng()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reseed)
+
+
+def taus(rows: int, random_state: RandomState) -> Array:
+    """Draw the uniform number that smooths each row's p-value."""
+    return (_unseeded if random_state is None else options.generator(random_state)).random(rows)
+
+
+def levels(percentiles: Any, name: str) -> Array:
+    """Turn one percentile or several into probabilities."""
+    return floats.vector(percentiles, name, _PERCENT) / 100
+
+
+def limits(y_min: Any, y_max: Any) -> tuple[Any, Any]:
+    """Replace the defaults, which clip nothing, with None."""
+    return (
+        None if type(y_min) is float and y_min == -inf else y_min,
+        None if type(y_max) is float and y_max == inf else y_max,
+    )
+
+
+def class_columns(classes: Any, y: Any, shape: tuple[int, ...]) -> Codes:
+    """Find each row's class among the columns of a (rows, classes) matrix."""
+    if classes is None:
+        raise ValueError("classes must be given with y, to say which column is which")
+    known = label_vector(classes, "classes").tolist()
+    numbering = Labels(known)
+    if not len(known) == len(numbering.codes) == shape[1]:
+        raise ValueError(
+            f"classes must name each of the {shape[1]} columns once, but has {len(known)} "
+            f"labels, of which {len(numbering.codes)} differ"
+        )
+    labels = label_vector(y, "y", shape[0])
+    columns, unknown = numbering.encode(labels, "y")
+    if unknown:
+        position = int(np.argmax(columns >= len(known)))
+        label = unknown[columns[position] - len(known)]
+        raise ValueError(f"y must be among the classes, but position {position} is {label!r}")
+    return columns if len(columns) == shape[0] else np.repeat(columns, shape[0])
