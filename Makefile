@@ -11,6 +11,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: setup demo test lint bench bench-shift clean
 .PHONY: docs dist test-dist test-oldest test-newest bench-oldest bench-newest
+.PHONY: bench-backends bench-dask bench-rust
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -54,6 +55,16 @@ bench-shift: setup
 		$(addprefix --airfoil=,$(wildcard $(DATA)/airfoil.csv)) \
 		$(addprefix --abalone=,$(wildcard $(DATA)/abalone.csv)) \
 		$(addprefix --wine=,$(wildcard $(DATA)/wine_quality.csv))
+
+bench-backends: setup
+	$(BIN)/python -m benchmarks.backends
+
+bench-dask: setup
+	$(BIN)/python -m benchmarks.cluster
+
+bench-rust: setup
+	$(BIN)/python examples/serving.py calibrate target/system.npz
+	cargo run --quiet --release --features npz --example latency -- target/system.npz
 
 docs: setup
 	$(INSTALL) --group docs

@@ -53,4 +53,5 @@ def main() -> None:
     print("\n".join(line for _, line in sorted(results)[:10]))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,11 +1,16 @@
 """Times two ways of doing the same job, in turns, so that both meet the same noise."""
 
+import ctypes
 import gc
+import re
 import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
 from time import perf_counter
 from timeit import Timer
+from typing import Any
 
 #: Each side is timed for about this long, in up to `ROUNDS` turns.
 SECONDS = 0.25
@@ -62,6 +67,26 @@ def peak_bytes(job: Callable[[], object]) -> int:
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def _resident(field: str) -> int:
+    """Read one of Linux's figures for this process's memory, in bytes."""
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def _peak_here(make: Callable[[], Any], job: Callable[[Any], object]) -> tuple[int, int]:
+    inputs = make()
+    ctypes.CDLL(None).malloc_trim(0)  # or the job could reuse freed memory unseen
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before = _resident("VmRSS")
+    job(inputs)
+    return before, _resident("VmHWM")
+
+
+def process_peak(make: Callable[[], Any], job: Callable[[Any], object]) -> tuple[int, int]:
+    """Return a new process's resident bytes after `make()`, and their peak in `job` on the result."""
+    with get_context("spawn").Pool(1) as pool:
+        return pool.apply(_peak_here, (make, job))
 
 
 def duration(seconds: float) -> str:
