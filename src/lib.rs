@@ -35,6 +35,8 @@ mod memory;
 #[cfg(feature = "npz")]
 mod npz;
 mod online;
+#[cfg(feature = "python")]
+mod pairs;
 mod parallel;
 #[cfg(feature = "python")]
 mod python;

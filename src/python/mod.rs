@@ -4,6 +4,7 @@ mod arrays;
 mod online;
 mod online_adaptive;
 mod online_monitor;
+mod pairs;
 mod table;
 
 use pyo3::exceptions::PyValueError;
@@ -25,6 +26,8 @@ mod _rust {
     use super::online_adaptive::Tracker;
     #[pymodule_export]
     use super::online_monitor::{Martingale, Reference};
+    #[pymodule_export]
+    use super::pairs::Pairs;
     #[pymodule_export]
     use super::table::Table;
 }

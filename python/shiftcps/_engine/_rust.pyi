@@ -4,7 +4,7 @@ from typing import Any, Self, final
 from .protocol import Array, Codes, Floats, Indices, Rows, Side
 from .streams import MartingaleState, Row, TableState
 
-__all__ = ["Martingale", "OnlineTable", "Reference", "Table", "Tracker", "checked"]
+__all__ = ["Martingale", "OnlineTable", "Pairs", "Reference", "Table", "Tracker", "checked"]
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None: ...
 
@@ -50,6 +50,13 @@ class Table:
         bin: int | None,
         /,
     ) -> tuple[float, float]: ...
+
+@final
+class Pairs:
+    def __new__(cls, a: tuple[Array, Array], b: tuple[Array, Array]) -> Self: ...
+    def weight_up_to(self, limits: Array) -> Array: ...
+    def select(self, targets: Array) -> Array: ...
+    def least_share(self, limits: Array, tests_a: Array, tests_b: Array) -> Array: ...
 
 @final
 class OnlineTable:

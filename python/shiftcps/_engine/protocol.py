@@ -70,12 +70,36 @@ class Table(Protocol):
         """Return the central interval for one row."""
 
 
+class Pairs(Protocol):
+    """The rounded sums over all pairs from two samples, each weighing the product of its weights.
+
+    Queries and answers are vectors of one length. Memory is linear in the samples' sizes.
+    """
+
+    def weight_up_to(self, limits: Array) -> Array:
+        """Return the weight of the pairs whose sum is at most each limit."""
+
+    def select(self, targets: Array) -> Array:
+        """Return the least sum at which `weight_up_to` reaches each target, or else the largest."""
+
+    def least_share(self, limits: Array, tests_a: Array, tests_b: Array) -> Array:
+        """Return the least, over pairs above each limit, of the larger of the members' shares.
+
+        A share is ``(weight before the member + test) / (its sample's weight + test)``. Without
+        such a pair, the answer is 1.
+        """
+
+
 class Engine(Protocol):
     """A backend's module."""
 
     @property
     def Table(self) -> Callable[[Array, Array | None, Codes | None, bool], Table]:
         """Build a table from scores, ratios, bin codes, and whether test rows have sigmas."""
+
+    @property
+    def Pairs(self) -> Callable[[tuple[Array, Array], tuple[Array, Array]], Pairs]:
+        """Pair two samples, each of increasing values and their positive weights."""
 
     @property
     def OnlineTable(self) -> Callable[[int | None, float], streams.OnlineTable]:

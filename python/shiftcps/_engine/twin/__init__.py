@@ -9,9 +9,10 @@ from .online.martingale import Martingale
 from .online.reference import Reference
 from .online.table import OnlineTable
 from .online.tracker import Tracker
+from .pairs import Pairs
 from .table import Table
 
-__all__ = ["Martingale", "OnlineTable", "Reference", "Table", "Tracker", "checked"]
+__all__ = ["Martingale", "OnlineTable", "Pairs", "Reference", "Table", "Tracker", "checked"]
 
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None:
