@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from .evaluation.metrics import evaluate as evaluate
     from .evaluation.shift_plots import plot_balance as plot_balance
     from .evaluation.shift_plots import plot_weights as plot_weights
+    from .online.intervals import AdaptiveIntervals as AdaptiveIntervals
+    from .online.monitor import ShiftMonitor as ShiftMonitor
+    from .online.quantiles import AdaptiveQuantiles as AdaptiveQuantiles
+    from .online.system import OnlinePredictiveSystem as OnlinePredictiveSystem
     from .shift.balance import FeatureBalance as FeatureBalance
     from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
     from .shift.ratio import NoOverlapWarning as NoOverlapWarning
@@ -25,6 +29,8 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that serving a system imports nothing but NumPy.
 _HOMES = {
+    "AdaptiveIntervals": "online.intervals",
+    "AdaptiveQuantiles": "online.quantiles",
     "ClassSystem": "distributions.class_system",
     "Evaluation": "evaluation.metrics",
     "FeatureBalance": "shift.balance",
@@ -33,8 +39,10 @@ _HOMES = {
     "LikelihoodRatioEstimator": "shift.ratio",
     "NeighborDifficulty": "estimators.difficulty",
     "NoOverlapWarning": "shift.ratio",
+    "OnlinePredictiveSystem": "online.system",
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
+    "ShiftMonitor": "online.monitor",
     "ShiftReport": "shift.report",
     "WeightedConformalRegressor": "estimators.regressor",
     "backend": "_engine",

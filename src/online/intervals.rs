@@ -2,13 +2,16 @@
 //!
 //! ACI asks the system for the miss rate `alpha`, and after each label adds `gamma (target - miss)`
 //! to it. DtACI runs eight such experts with different steps, and asks for their mean, weighted by
-//! each one's recent pinball loss.
+//! each one's recent pinball loss. That mean need not miss at the target rate even though every
+//! expert does, so a slow ACI step on the intervals really issued is added to it.
 
 use super::adaptive::bound;
 use super::{Forecaster, INSIDE_UNIT, Rule, UP_TO_ONE};
 use crate::{Error, Row, Side};
 
 const EXPERTS: usize = 8;
+/// The step of DtACI's first expert, and of its correction. Each further expert doubles it.
+const SLOWEST: f64 = 0.001;
 /// The length of the stretches over which DtACI competes with its best expert.
 const HORIZON: f64 = 500.0;
 /// The share of weight spread evenly at each step, so that a poor expert can come back.
@@ -32,10 +35,10 @@ const MIXING: f64 = 0.5 / HORIZON;
 #[derive(Debug, Clone, PartialEq)]
 pub struct AdaptiveIntervals {
     target: f64,
-    gammas: Vec<f64>,
+    gamma: f64,
     /// How fast the experts' weights follow their losses.
     eta: f64,
-    /// Each expert's miss rate, then each one's weight.
+    /// What `gamma` moves. In DtACI, each expert's miss rate follows, and then each one's weight.
     pub(crate) state: Vec<f64>,
 }
 
@@ -47,30 +50,34 @@ impl AdaptiveIntervals {
     /// For a `confidence` outside `(0, 1)` or a `gamma` outside `(0, 1]`.
     pub fn aci(confidence: f64, gamma: f64) -> Result<Self, Error> {
         UP_TO_ONE.check("gamma", &[gamma])?;
-        Self::new(confidence, vec![gamma])
+        Self::new(confidence, gamma, vec![1.0 - confidence])
     }
 
-    /// DtACI, which needs no step. Its coverage is close to the target but has no exact bound.
+    /// DtACI, which needs no step. The share missed is within `(1129 + d) / n` of its target, and
+    /// far closer in practice.
     ///
     /// # Errors
     /// For a `confidence` outside `(0, 1)`.
     pub fn dtaci(confidence: f64) -> Result<Self, Error> {
-        Self::new(confidence, (0..EXPERTS).map(|j| 0.001 * f64::from(1 << j)).collect())
+        let (alphas, weights) = ([1.0 - confidence; EXPERTS], [1.0 / EXPERTS as f64; EXPERTS]);
+        Self::new(confidence, SLOWEST, [&[0.0][..], &alphas, &weights].concat())
     }
 
-    fn new(confidence: f64, gammas: Vec<f64>) -> Result<Self, Error> {
+    fn new(confidence: f64, gamma: f64, state: Vec<f64>) -> Result<Self, Error> {
         INSIDE_UNIT.check("confidence", &[confidence])?;
-        let (target, experts) = (1.0 - confidence, gammas.len());
+        let target = 1.0 - confidence;
         let spread = 3.0 / HORIZON * ((EXPERTS as f64 * HORIZON).ln() + 2.0);
-        let state = [vec![target; experts], vec![1.0 / experts as f64; experts]].concat();
-        Ok(Self { target, gammas, eta: spread.sqrt() / (target * confidence), state })
+        Ok(Self { target, gamma, eta: spread.sqrt() / (target * confidence), state })
     }
 
     /// The miss rate now asked of the system. It may leave `[0, 1]`.
     pub fn alpha(&self) -> f64 {
-        let (alphas, weights) = self.state.split_at(self.gammas.len());
+        let Some((alphas, weights)) = self.state[1..].split_at_checked(EXPERTS) else {
+            return self.state[0];
+        };
         // Summed as offsets, so that experts who agree give exactly their own rate.
-        alphas[0] + alphas.iter().zip(weights).map(|(a, w)| (a - alphas[0]) * w).sum::<f64>()
+        let offset: f64 = alphas.iter().zip(weights).map(|(a, w)| (a - alphas[0]) * w).sum();
+        self.state[0] + (alphas[0] + offset)
     }
 
     /// The row's closed interval: the whole line while [`Self::alpha`] is at most 0, and the empty
@@ -107,23 +114,20 @@ impl Rule for AdaptiveIntervals {
             Some(ends) => (ends[0], ends[1]),
             None => self.interval(system, row)?,
         };
-        let (missed, target) = (f64::from(y < low || y > high), self.target);
-        if let [gamma] = self.gammas[..] {
-            self.state[0] += gamma * (target - missed);
+        let target = self.target;
+        self.state[0] += self.gamma * (target - f64::from(y < low || y > high));
+        let Some((alphas, weights)) = self.state[1..].split_at_mut_checked(EXPERTS) else {
             return Ok(());
-        }
+        };
         // The least miss rate at which the system would now leave this label out.
         let beta = (2.0 * system.cdf(row, y, 1.0)?.min(1.0 - system.cdf(row, y, 0.0)?)).min(1.0);
-        let misses = |alpha: f64| f64::from(beta <= alpha && alpha > 0.0);
-        // What a late label's own interval did beyond today's is charged to every expert.
-        let lateness = missed - misses(self.alpha());
-        let (alphas, weights) = self.state.split_at_mut(EXPERTS);
         let losses: [f64; EXPERTS] =
             std::array::from_fn(|j| target * (beta - alphas[j]) - (beta - alphas[j]).min(0.0));
         let least = losses.into_iter().fold(f64::INFINITY, f64::min);
         for j in 0..EXPERTS {
             weights[j] *= (self.eta * (least - losses[j])).exp();
-            alphas[j] += self.gammas[j] * (target - misses(alphas[j]) - lateness);
+            let missed = beta <= alphas[j] && alphas[j] > 0.0;
+            alphas[j] += SLOWEST * f64::from(1 << j) * (target - f64::from(missed));
         }
         let scale = (1.0 - MIXING) / weights.iter().sum::<f64>();
         weights.iter_mut().for_each(|weight| *weight = *weight * scale + MIXING / EXPERTS as f64);

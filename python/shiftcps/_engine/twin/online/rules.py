@@ -7,6 +7,7 @@ from typing import Any
 from ...protocol import Side
 
 _EXPERTS = 8
+_SLOWEST = 0.001
 _HORIZON = 500.0
 _MIXING = 0.5 / _HORIZON
 
@@ -25,21 +26,26 @@ def _plain_sum(terms: Any) -> float:
 
 
 class IntervalRule:
-    """ACI, or DtACI where there is no `gamma`. The state is the experts' rates, then weights."""
+    """ACI, or DtACI where there is no `gamma`.
+
+    The state is what `gamma` moves, and then any experts' miss rates and their weights.
+    """
 
     width = 2
 
     def __init__(self, confidence: float, gamma: float | None) -> None:
-        self._gammas = [0.001 * 2**j for j in range(_EXPERTS)] if gamma is None else [gamma]
-        self._target, experts = 1 - confidence, len(self._gammas)
+        self._target, self._gamma = 1 - confidence, gamma or _SLOWEST
         spread = 3 / _HORIZON * (log(_EXPERTS * _HORIZON) + 2)
         self._eta = sqrt(spread) / (self._target * confidence)
-        self.state = [self._target] * experts + [1 / experts] * experts
+        experts = [self._target] * _EXPERTS + [1 / _EXPERTS] * _EXPERTS
+        self.state = [self._target] if gamma else [0.0, *experts]
 
     def levels(self) -> list[float]:
-        experts = len(self._gammas)
-        first, pairs = self.state[0], zip(self.state[:experts], self.state[experts:], strict=True)
-        return [first + _plain_sum((alpha - first) * weight for alpha, weight in pairs)]
+        if len(self.state) == 1:
+            return self.state.copy()
+        alphas, weights = self.state[1:-_EXPERTS], self.state[-_EXPERTS:]
+        offset = _plain_sum((a - alphas[0]) * w for a, w in zip(alphas, weights, strict=True))
+        return [self.state[0] + (alphas[0] + offset)]
 
     def issue(self, table: Any, row: Sequence[Any]) -> tuple[float, ...]:
         tail = self.levels()[0] / 2
@@ -47,24 +53,19 @@ class IntervalRule:
         return ends if tail < 0.5 else (inf, -inf)
 
     def adapt(self, table: Any, row: Sequence[Any], y: float, issued: Sequence[float]) -> None:
-        missed, target = y < issued[0] or y > issued[1], self._target
-        if len(self._gammas) == 1:
-            self.state[0] += self._gammas[0] * (target - missed)
+        target = self._target
+        self.state[0] += self._gamma * (target - (y < issued[0] or y > issued[1]))
+        if len(self.state) == 1:
             return
         beta = min(2 * min(table.cdf_one(y, 1.0, *row), 1 - table.cdf_one(y, 0.0, *row)), 1.0)
-
-        def misses(alpha: float) -> bool:
-            return bool(beta <= alpha and alpha > 0)
-
-        lateness = missed - misses(self.levels()[0])
-        alphas, weights = self.state[:_EXPERTS], self.state[_EXPERTS:]
+        alphas, weights = self.state[1:-_EXPERTS], self.state[-_EXPERTS:]
         losses = [target * (beta - alpha) - min(beta - alpha, 0.0) for alpha in alphas]
         least = min(losses)
         for j in range(_EXPERTS):
             weights[j] *= exp(self._eta * (least - losses[j]))
-            alphas[j] += self._gammas[j] * (target - misses(alphas[j]) - lateness)
+            alphas[j] += _SLOWEST * 2**j * (target - (beta <= alphas[j] and alphas[j] > 0))
         scale = (1 - _MIXING) / _plain_sum(weights)
-        self.state = alphas + [weight * scale + _MIXING / _EXPERTS for weight in weights]
+        self.state[1:] = alphas + [weight * scale + _MIXING / _EXPERTS for weight in weights]
 
 
 class QuantileRule:
