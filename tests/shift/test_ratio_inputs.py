@@ -1,6 +1,7 @@
 """The learnt ratio on the kinds of table that users hold."""
 
 import datetime as dt
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -111,8 +112,31 @@ def test_every_form_of_a_messy_frame_gives_the_same_ratios(messy_ratio, form):
     target = messy(600, 1, north=0.75)
     expected = messy_ratio.predict(pd.DataFrame(target))
     np.testing.assert_allclose(messy_ratio.predict(form(target)), expected, rtol=1e-12)
+    few = {name: values[:12] for name, values in target.items()}
+    np.testing.assert_allclose(messy_ratio.predict(form(few)), expected[:12], rtol=1e-12)
     refitted = fit(form(messy(600, 0)), form(target))
     np.testing.assert_allclose(refitted.predict(form(target)), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_row_of_a_frame_is_read_alone_as_it_is_in_a_batch(library):
+    rng = np.random.default_rng(0)
+    nanoseconds = rng.normal(size=(2, 300)) * 1e6 + [[0], [1e6]]
+    source, target = (
+        library.DataFrame(
+            {
+                "at": np.datetime64("2020-01-01", "ns") + sample.astype("m8[ns]"),
+                "x": rng.random(300, np.float32),
+                "n": rng.integers(2**62, size=300),
+            }
+        )
+        for sample in nanoseconds
+    )
+    ratio = fit(source, target)
+    alone = [ratio.predict(target[row : row + 1])[0] for row in range(50)]
+    assert np.std(alone) > 0.5
+    np.testing.assert_allclose(alone, ratio.predict(target)[:50], rtol=1e-12)
+    np.testing.assert_allclose(ratio.predict(target[:1][["n", "x", "at"]]), alone[0], rtol=1e-12)
 
 
 def test_columns_are_matched_by_name(messy_ratio):
@@ -215,17 +239,54 @@ def test_one_moved_column_is_found_among_very_many(form):
 
 
 @pytest.mark.parametrize("form", [list, np.array, pd.Series, pl.Series])
-def test_text_needs_a_classifier_that_reads_it(form):
+def test_text_is_compared_by_its_words(form):
     rng = np.random.default_rng(0)
     source, target = (
         form([f"{'late' if u < p else 'fine'} order {rng.integers(9999)}" for u in rng.random(200)])
         for p in (0.2, 0.7)
     )
-    with pytest.raises(ValueError, match="free text"):
-        fit(source, target)
-    ratio = fit(source, target, make_pipeline(CountVectorizer(), LogisticRegression()))
-    late, fine = ratio.predict(["late order", "fine order"])
-    assert late > 2 > 0.6 > fine
+    for classifier in (None, make_pipeline(CountVectorizer(), LogisticRegression())):
+        late, fine = fit(source, target, classifier).predict(["late order", "fine order"])
+        assert late > 2 > 0.6 > fine
+
+
+@pytest.mark.parametrize("vocabulary", [20, 3000])
+def test_a_shift_in_text_is_seen_beside_other_columns(vocabulary):
+    rng = np.random.default_rng(0)
+
+    def frame(share):
+        words = rng.integers(vocabulary, size=(500, 12)).astype(str)
+        late = rng.random(500) < share
+        notes = [
+            " w".join(["", *row]) + " late" * int(is_late)
+            for row, is_late in zip(words, late, strict=True)
+        ]
+        return pd.DataFrame({"x": rng.normal(size=500), "note": notes}), late
+
+    (source, late), (target, _) = frame(0.2), frame(0.6)
+    ratio = fit(source, target)
+    assert np.median(ratio.predict(source)[late]) == pytest.approx(3, rel=0.3)
+    moved = ratio.diagnose(source, target).balance[0]
+    assert (moved.feature, moved.change) == ("note", "more often has 'late'")
+    assert moved.before > 0.3 > 0.1 > moved.after
+
+
+@pytest.mark.parametrize("value", [str, lambda row: {"a": row, "b": row / 7}], ids=["ids", "dicts"])
+def test_rows_that_cannot_be_compared_are_refused(value):
+    rows = [value(row) for row in range(200)]
+    with pytest.raises(ValueError, match="only identifiers"):
+        fit(rows[:100], rows[100:])
+
+
+def test_hashed_features_take_no_memory_for_their_empty_columns():
+    rng = np.random.default_rng(0)
+    source, target = (
+        HashingVectorizer().transform("late order" if u < p else "fine" for u in rng.random(300))
+        for p in (0.2, 0.6)
+    )
+    ratio = fit(source, target)
+    assert ratio.predict(source).max() == pytest.approx(3, rel=0.3)
+    assert len(pickle.dumps(ratio)) < 25 * source.shape[1]
 
 
 @pytest.mark.parametrize("library", [pd, pl])
@@ -257,4 +318,6 @@ def test_many_rare_levels_that_are_all_new_are_a_lack_of_overlap():
         [[0, f"{city}{code}"] for code in sample] for city, sample in zip("AB", codes, strict=True)
     )
     with pytest.warns(NoOverlapWarning, match="100%"):
-        fit(source, target)
+        ratio = fit(source, target)
+    moved = ratio.diagnose(source, target).balance[0]
+    assert (moved.feature, moved.change) == ("x1", "new levels")

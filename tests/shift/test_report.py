@@ -112,6 +112,22 @@ def test_another_target_is_judged_afresh():
     assert str(ratio.diagnose(SOURCE, fresh)) == str(ratio.diagnose(SOURCE, fresh))
 
 
+def test_a_ratio_from_very_few_target_rows_is_weak():
+    report = diagnose(SOURCE, NOISE[:15])
+    assert report.verdict == "weak"
+    assert "only 15 target rows" in report.findings[0]
+
+
+def test_columns_that_were_not_compared_are_named():
+    source, target = (
+        pd.DataFrame({"x": X[:, 0], "order": X[:, 1].astype(str)}) for X in (SOURCE, NOISE)
+    )
+    report = diagnose(source, target)
+    assert report.verdict == "ok"
+    assert "compare in 'order'" in report.findings[-1]
+    assert len(diagnose(source, target, ignore=["order"]).findings) == 1
+
+
 def test_html_keeps_names_as_text():
     columns = ["<b>bold</b>", "a & b", "c"]
     frames = (pd.DataFrame(X, columns=columns) for X in (SOURCE, NOISE + np.array([9, 0, 0])))

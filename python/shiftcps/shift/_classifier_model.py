@@ -61,6 +61,8 @@ class ClassifierModel:
 
     def log_ratio(self, X: Any, folds: Indices) -> Floats:
         """Score each row with the classifier of its fold."""
+        if not self._slope:
+            return np.zeros(len(folds))
         return self._intercept + self._slope * self._scores(self._conform(X, "X"), folds)
 
     def _scores(self, data: Any, folds: Indices) -> Floats:

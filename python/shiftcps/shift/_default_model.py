@@ -10,6 +10,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -132,15 +133,17 @@ class DefaultModel:
         result = np.zeros(len(table))
         if not self._models:
             return result
-        encoded = self._encoder.transform(table, folds)
+        order = folds.argsort(kind="stable")
+        encoded = self._encoder.transform(table[order], folds[order])
+        edges = [0, *accumulate(np.bincount(folds).tolist())]
         for k in set(folds.tolist()):
-            rows = folds == k
+            rows = slice(edges[k], edges[k + 1])
             part = encoded[rows]
             score = self._models[k].log_ratio(part)
             if self._boosters:
                 boosted = self._boosters[k].decision_function(self._tree_inputs(part, score))
                 score = self._blend[0] + self._blend[1] * score + self._blend[2] * boosted
-            result[rows] = score
+            result[order[rows]] = score
         return result
 
     def _tree_inputs(self, encoded: Floats, score: Floats) -> Floats:

@@ -9,11 +9,13 @@ import numpy as np
 
 from ._learnt import CannotLearnError, LearntRatio
 from ._overlap import auc, effective_size, no_overlap_message, share_above, share_without_overlap
-from ._table import Floats, Indices, Schema
+from ._table import Floats, Indices, Schema, Table
+from ._text import is_identifier
 from .balance import FeatureBalance, feature_balance
 from .report import ShiftReport, Verdict
 
 _ENOUGH_EFFECTIVE_ROWS = 50
+_ENOUGH_TARGET_ROWS = 50
 _TOLERATED_UNBOUNDED = 0.05
 _TOLERATED_GAP = 0.1
 _ALL_IS_WELL = (
@@ -72,12 +74,19 @@ def diagnose(
         schema, source, target, fresh.calibration if weights is None else weights
     )
     findings = _mismatches(balance, fresh, weights) + _shortages(used, sample.size)
+    if learnt and learnt.n_target < _ENOUGH_TARGET_ROWS:
+        findings.append(
+            f"The ratio was learnt from only {learnt.n_target} target rows, which can hide a large "
+            "shift. Give more as X_target: they need no labels."
+        )
     verdict: Verdict = "weak" if findings else "ok"
     if share := share_without_overlap(*fresh, sample.size):
         moved = [item.feature for item in balance[:3] if item.before > _TOLERATED_GAP]
         advice = f" Look first at {_names(moved)}." if moved else ""
         verdict, findings = "no overlap", [no_overlap_message(share) + advice]
     findings = findings or [_ALL_IS_WELL]
+    if learnt is None or learnt.options.classifier is None:
+        findings += _uncompared(schema, source, target)
     if clipped := np.mean((used.target < clip[0]) | (used.target > clip[1])):
         findings.append(
             f"clip changes the ratios of {clipped:.1%} of the target rows, which weakens the "
@@ -151,6 +160,16 @@ def _shortages(ratios: _Ratios, n_rows: int) -> list[str]:
             "an unbounded 90% interval. Label more rows like those, or lower the confidence."
         )
     return found
+
+
+def _uncompared(schema: Schema, source: Table, target: Table) -> list[str]:
+    columns = zip(schema.label_columns, np.vstack([source.labels, target.labels]).T, strict=True)
+    if not (names := [schema.name(j) for j, column in columns if is_identifier(column)]):
+        return []
+    return [
+        f"Values are too seldom repeated to compare in {_names(names[:10])}. That is right for an "
+        "identifier. If they are dates or numbers that bear on the label, convert them."
+    ]
 
 
 def _names(features: list[str]) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import ndtri
 
-from ._narrowing import Narrower, chance_limit
-from ._table import Floats, Indices, Mask, Table, count_labels, dense
+from ._narrowing import chance_limit, narrower
+from ._table import Floats, Indices, Mask, Table, count_labels
+from ._text import Words, is_text
 
-_WIDE = 200
 _MAX_LEVELS = 200
 _LEVEL_ROWS = 5
 _KNOTS = 41
@@ -19,14 +19,19 @@ class Encoder:
 
     `scores` are the numeric columns' normal scores, which tame any scale or tail. `values` are the
     same columns standardised and clipped, since a ratio is often simplest in the original units.
-    `flags` mark two-valued columns, missing values and the levels of categories.
+    `flags` mark two-valued columns, missing values and the levels of categories. Text counts as
+    numeric columns, made from its words.
     """
 
     def __init__(
         self, table: Table, is_target: Mask, folds: Indices, rng: np.random.Generator
     ) -> None:
-        wide = table.numbers.shape[1] > _WIDE
-        self._narrow = Narrower.fit(table.numbers, is_target, folds, rng) if wide else None
+        self._narrow = narrower(table.numbers, is_target, folds, rng)
+        self._texts = np.flatnonzero([is_text(column) for column in table.labels.T])
+        if len(self._texts):
+            texts = table.labels[:, self._texts]
+            self._words = Words(texts)
+            self._narrow_words = narrower(self._words.count(texts), is_target, folds, rng)
         numbers = self._numbers(table, folds)
         missing = np.isnan(numbers)
         self._gappy = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
@@ -62,16 +67,13 @@ class Encoder:
         encoded[:, 0] = 1
         for at, (j, knots) in enumerate(self._knots.items(), start=1):
             encoded[:, at] = np.interp(numbers[:, j], *knots)
+        k = len(self._knots)
         clipped = numbers[:, self._continuous].clip(self._low, self._high)
-        block = [
-            (clipped - self._mean) / self._scale,
-            numbers[:, self._switches] > self._thresholds,
-            np.isnan(numbers[:, self._gappy]),
-        ]
-        start = 1 + len(self._knots)
-        for part in block:
-            encoded[:, start : start + part.shape[1]] = part
-            start += part.shape[1]
+        encoded[:, 1 + k : 1 + 2 * k] = (clipped - self._mean) / self._scale
+        start = 1 + 2 * k + len(self._switches) + len(self._gappy)
+        if start > 1 + 2 * k:
+            flags = numbers[:, self._switches] > self._thresholds, np.isnan(numbers[:, self._gappy])
+            encoded[:, 1 + 2 * k : start] = np.hstack(flags)
         for column, levels in zip(table.labels.T, self._levels, strict=True):
             codes = np.array([levels.get(label, -1) for label in column], dtype=np.intp)
             rows = np.flatnonzero(codes >= 0)
@@ -81,7 +83,11 @@ class Encoder:
         return encoded
 
     def _numbers(self, table: Table, folds: Indices) -> Floats:
-        return dense(table.numbers) if self._narrow is None else self._narrow(table.numbers, folds)
+        numbers = self._narrow(table.numbers, folds)
+        if not len(self._texts):
+            return numbers
+        counts = self._words.count(table.labels[:, self._texts])
+        return np.hstack([numbers, self._narrow_words(counts, folds)])
 
 
 def _normal_score_knots(values: Floats, counts: Indices) -> tuple[Floats, Floats]:

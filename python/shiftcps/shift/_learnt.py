@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -15,6 +15,7 @@ from ._folds import N_FOLDS, RowHasher, Split, split_rows
 from ._overlap import share_without_overlap
 from ._support import Support
 from ._table import Floats, Indices, Mask, Schema, Table
+from ._text import is_identifier
 
 MIN_ROWS = 10
 MAX_ROWS = 20_000
@@ -23,6 +24,12 @@ _BATCH_ROWS = 8192
 
 class CannotLearnError(ValueError):
     """The rows are too few, or of a kind that the model cannot compare."""
+
+
+class _Options(NamedTuple):
+    classifier: Any
+    ignore: tuple[Hashable, ...]
+    max_rows: int
 
 
 class LearntRatio:
@@ -38,7 +45,7 @@ class LearntRatio:
         max_rows: int = MAX_ROWS,
     ) -> None:
         _check_options(classifier, ignore, max_rows)
-        self.options = clone(classifier, safe=False), tuple(ignore), max_rows
+        self.options = _Options(clone(classifier, safe=False), tuple(ignore), max_rows)
         self.schema = schema = Schema.of(X_source, X_target, ignore)
         source, target = schema.read(X_source, "X_source"), schema.read(X_target, "X_target")
         for argument, table in (("X_source", source), ("X_target", target)):
@@ -52,6 +59,7 @@ class LearntRatio:
         pooled = source[source_rows].stacked_on(target[target_rows])
         is_target = np.arange(len(pooled)) >= len(source_rows)
         self._hasher, (folds, redundancy) = _split(pooled, is_target, rng)
+        self.n_target = len(target)
         self._target_digest = self._digest(target)
         # n source rows cannot show a ratio above n, and one such outlier among the calibration
         # rows would take all the weight.
@@ -59,7 +67,7 @@ class LearntRatio:
 
         self._model: DefaultModel | ClassifierModel
         if classifier is None:
-            _refuse_free_text(pooled)
+            _refuse_identifiers(pooled)
             self._model = DefaultModel(pooled, is_target, folds, redundancy, rng)
             self._support = Support.fit(source, target, redundancy)
             ratios = self._default_ratios(self._model, pooled)
@@ -116,15 +124,13 @@ def _check_options(classifier: Any, ignore: Collection[Hashable], max_rows: int)
     options.count(max_rows, "max_rows", MIN_ROWS)
 
 
-def _refuse_free_text(table: Table) -> None:
+def _refuse_identifiers(table: Table) -> None:
     """Refuse to report "no shift" for rows in which the default model can see nothing."""
-    if not table.numbers.shape[1] and all(
-        len(set(column)) > len(table) / 2 for column in table.labels.T
-    ):
+    if not table.numbers.shape[1] and all(map(is_identifier, table.labels.T)):
         raise CannotLearnError(
-            "The rows hold only free text or identifiers, which the default model cannot compare. "
-            "Give a classifier that can: LikelihoodRatioEstimator(make_pipeline(TfidfVectorizer(), "
-            "LogisticRegression()))."
+            "The rows hold only identifiers or other values that are seldom repeated, which the "
+            "default model cannot compare. Give their features as an array or a data frame, or "
+            "give a classifier that reads them: LikelihoodRatioEstimator(classifier)."
         )
 
 

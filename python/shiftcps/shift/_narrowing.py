@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from sklearn.utils.extmath import randomized_svd
 from ._folds import N_FOLDS
 from ._table import Floats, Indices, Mask, dense
 
+_WIDE = 200
+_MAX_COLUMNS = 20_000
 _MOVED_COLUMNS = 64
 _COMPONENTS = 64
 
@@ -21,13 +24,25 @@ def chance_limit(n_tests: int) -> float:
     return float(2 * np.log(n_tests) + 6)
 
 
+def narrower(
+    numbers: Any, is_target: Mask, folds: Indices, rng: np.random.Generator
+) -> Callable[[Any, Indices], Floats]:
+    """Return a function from rows like these, and their folds, to a narrow dense matrix."""
+    return _Projection.fit(numbers, is_target, folds, rng) if numbers.shape[1] > _WIDE else _whole
+
+
+def _whole(numbers: Any, folds: Indices) -> Floats:
+    return dense(numbers)
+
+
 @dataclass(frozen=True)
-class Narrower:
+class _Projection:
     """Keep the columns that clearly moved, the principal components and the move of the mean.
 
     That last direction would overfit badly, so each fold has its own, found without that fold.
     """
 
+    kept: Indices | None
     centre: Floats | None
     scale: Floats
     moved: Indices
@@ -38,7 +53,13 @@ class Narrower:
     @classmethod
     def fit(
         cls, numbers: Any, is_target: Mask, folds: Indices, rng: np.random.Generator
-    ) -> Narrower:
+    ) -> _Projection:
+        kept = None
+        if sparse.issparse(numbers) and numbers.shape[1] > _MAX_COLUMNS:
+            # Hashed features have a million columns, nearly all of them empty.
+            filled = np.bincount(numbers.indices[numbers.data != 0], minlength=numbers.shape[1])
+            kept = np.sort(np.argsort(-filled, kind="stable")[:_MAX_COLUMNS])
+            numbers = numbers[:, kept]
         width = numbers.shape[1]
         centre = None if sparse.issparse(numbers) else np.median(np.nan_to_num(numbers), axis=0)
         size = abs(_standardise(numbers, centre, np.ones(width), np.inf))
@@ -63,9 +84,10 @@ class Narrower:
             directions[:, k] = (after - before) / variance
             offsets[k] = directions[:, k] @ (after + before) / 2
         clear = top[moved[top] > chance_limit(2 * width)]
-        return cls(centre, scale, clear, components, directions, offsets)
+        return cls(kept, centre, scale, clear, components, directions, offsets)
 
     def __call__(self, numbers: Any, folds: Indices) -> Floats:
+        numbers = numbers if self.kept is None else numbers[:, self.kept]
         scaled = _standardise(numbers, self.centre, self.scale)
         along = (scaled @ self.directions - self.offsets)[np.arange(len(folds)), folds]
         return np.column_stack([dense(numbers[:, self.moved]), scaled @ self.components, along])

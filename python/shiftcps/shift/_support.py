@@ -6,6 +6,7 @@ as large as counting shows, so the counts set a floor under the model.
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,10 +61,8 @@ class Support:
         vocabularies = []
         for in_source, in_target in zip(source.labels.T, target.labels.T, strict=True):
             known, seen = count_labels(in_source), count_labels(in_target)
-            # Levels seen once estimate the chance of a new one (Good-Turing). Where that is
-            # high, as for postcodes or identifiers, new levels matter only in excess of it.
-            expected = sum(n == 1 for n in known.values()) / len(source)
-            found = sum(n for level, n in seen.items() if level not in known) / len(target)
+            # Where new levels are to be expected, as with postcodes, only an excess matters.
+            expected, found = new_level_shares(known, seen)
             if expected <= _RARE or found - expected > _EXCESS + 3 * share_error:
                 vocabularies.append(_Vocabulary(frozenset(known), closed=True))
             else:
@@ -86,6 +85,16 @@ class Support:
             listed = np.fromiter(map(vocabulary.levels.__contains__, column), bool, len(column))
             floor[listed != vocabulary.closed] = UNSUPPORTED
         return floor
+
+
+def new_level_shares(source: Counter[str], target: Counter[str]) -> tuple[float, float]:
+    """Return the share of target rows with a new level: as expected without a shift, and as found.
+
+    The expectation is Good and Turing's: the share of source rows whose level is seen once.
+    """
+    once = sum(n == 1 for n in source.values())
+    new = sum(n for level, n in target.items() if level not in source)
+    return once / source.total(), new / target.total()
 
 
 def _fences(source: Any, target: Any, too_many: float) -> _Fences:

@@ -7,22 +7,28 @@ from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from math import prod
 from numbers import Real
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from numpy.typing import NDArray
 from scipy import sparse
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Labels: TypeAlias = NDArray[np.object_]
 Mask: TypeAlias = NDArray[np.bool_]
 
 MISSING = "(missing)"
 # Infinities become the most extreme values whose squares still sum without overflow.
 _LARGEST = 1e140
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_MICROSECOND = dt.timedelta(microseconds=1)
+_FEW_ROWS = 16
+_LABEL_TYPES = nw.Categorical, nw.Enum, nw.Array, nw.List, nw.Struct
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Table:
     """Rows as `numbers` (float64, dense or CSR, NaN where missing) and `labels` (strings)."""
 
     numbers: Any
-    labels: NDArray[np.object_]
+    labels: Labels
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -76,7 +82,7 @@ class Schema:
         in_source, in_target = _columns(source), _columns(target)
         is_label = np.array([_holds_labels(in_source(j), in_target(j)) for j in kept])
         all_numeric = isinstance(source, nw.DataFrame) and all(
-            kind.is_numeric() for kind in source.schema.values()
+            kind.is_numeric() and kind != nw.Int128 for kind in source.schema.values()
         )
         return cls(names, width, kept[~is_label], kept[is_label], all_numeric)
 
@@ -110,7 +116,7 @@ class Schema:
 
     def read(self, X: Any, argument: str) -> Table:
         """Convert `X`, whose columns must be the source's."""
-        data = self.align(X, argument)
+        data = self.align(self._unwrap_small_frame(X), argument)
         if isinstance(data, nw.DataFrame) and self.all_numeric:
             # One conversion of the whole frame is much quicker than one for each column.
             whole = data.to_numpy()
@@ -140,13 +146,25 @@ class Schema:
         numbers.data = numbers.data.clip(-_LARGEST, _LARGEST)
         return Table(numbers, labels)
 
+    def _unwrap_small_frame(self, X: Any) -> Any:
+        """Turn a few rows into an array, since reading a frame by column has a high fixed cost."""
+        pandas = is_pandas_dataframe(X)
+        if not (pandas or is_polars_dataframe(X)) or not 0 < len(X) <= _FEW_ROWS:
+            return X
+        if self.names not in (None, tuple(X.columns.tolist() if pandas else X.columns)):
+            return X
+        if pandas:
+            return X.to_numpy(object)
+        cells = (cell for row in X.rows() for cell in row)
+        return np.fromiter(cells, object).reshape(X.shape)
+
 
 def dense(matrix: Any) -> Floats:
     """Return a dense or sparse matrix as an array."""
     return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
-def count_labels(labels: NDArray[np.object_]) -> Counter[str]:
+def count_labels(labels: Labels) -> Counter[str]:
     """Count the levels of one column of labels."""
     return Counter(labels.tolist())
 
@@ -170,7 +188,7 @@ def _open(X: Any, argument: str) -> Any:
             f"{argument} must be an array of real numbers or strings, a data frame, a sparse "
             f"matrix or a list of rows; got {type(X).__name__} with dtype {array.dtype}."
         )
-    return array.reshape(len(array), int(np.prod(array.shape[1:])))
+    return array.reshape(len(array), prod(array.shape[1:]))
 
 
 def _from_rows(rows: Sequence[Any]) -> NDArray[Any]:
@@ -188,7 +206,7 @@ def _columns(data: Any) -> Callable[[Any], Any]:
     """Return a function from a position to that column."""
     if isinstance(data, nw.DataFrame):
         return list(data.iter_columns()).__getitem__
-    return lambda j: dense(data[:, [j]])[:, 0]
+    return (lambda j: dense(data[:, [j]])[:, 0]) if sparse.issparse(data) else data.T.__getitem__
 
 
 def _as_list(column: Any) -> list[Any]:
@@ -196,7 +214,7 @@ def _as_list(column: Any) -> list[Any]:
 
 
 def _holds_labels(source: Any, target: Any) -> bool:
-    if isinstance(source, nw.Series) and source.dtype in (nw.Categorical, nw.Enum):
+    if isinstance(source, nw.Series) and source.dtype in _LABEL_TYPES:
         return True
     try:
         # A column that is empty in the source takes its kind from the target.
@@ -213,17 +231,22 @@ def _as_numbers(column: Any) -> Floats:
     if isinstance(column, nw.Series):
         if isinstance(column.dtype, nw.Datetime) and column.dtype.time_zone:
             column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        elif column.dtype == nw.Int128:
+            column = column.cast(nw.Float64)
         values = column.to_numpy()
     if values.dtype.kind == "M":
         values = values - np.datetime64(0, "s")
     if values.dtype.kind == "m":
-        return np.asarray(values / np.timedelta64(1, "s"))
+        # Python's own times stop at microseconds, and every form must give the same number.
+        return np.asarray(values.astype("m8[us]") / np.timedelta64(1, "s"))
     if values.dtype.kind in "biuf":
         return np.asarray(values, dtype=float)
     return np.array([_as_number(value, row) for row, value in enumerate(values)], dtype=float)
 
 
 def _as_number(value: Any, row: int) -> float:
+    if type(value) in (float, int):
+        return float(value)
     if _is_missing(value):
         return np.nan
     if isinstance(value, np.datetime64 | np.timedelta64):
@@ -235,7 +258,7 @@ def _as_number(value: Any, row: int) -> float:
             value = dt.datetime.combine(value, dt.time())
         value = value.replace(tzinfo=value.tzinfo or dt.UTC) - _EPOCH
     if isinstance(value, dt.timedelta):
-        return value.total_seconds()
+        return value // _MICROSECOND / 1e6
     raise TypeError(f"{value!r:.60} at row {row}")
 
 
@@ -245,6 +268,8 @@ def _as_label(value: Any) -> str:
     # Integer codes turn into floats as soon as a column has a gap.
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, list | tuple | dict | np.ndarray):
+        return "".join(str(value).split())  # With its spaces it would pass for text.
     return str(value)
 
 

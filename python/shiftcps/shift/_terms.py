@@ -46,8 +46,11 @@ class Terms:
         """Return the value of each term in each row."""
         design = encoded[:, self.left]
         products, splines = self.kind.searchsorted([Kind.SQUARE, Kind.SPLINE])
-        design[:, products:splines] *= encoded[:, self.right[products:splines]]
-        design[:, splines:].clip(self.low[splines:], self.high[splines:], out=design[:, splines:])
+        if products < splines:
+            design[:, products:splines] *= encoded[:, self.right[products:splines]]
+        if splines < len(self.kind):
+            part = design[:, splines:]
+            part.clip(self.low[splines:], self.high[splines:], out=part)
         return design
 
 
