@@ -44,7 +44,7 @@ def main() -> None:
         scoring = perf_counter() - started
         peak = max(client.run(peak_megabytes).values())
     print(
-        f"Intervals and p-values of {ROWS:,} rows: {scoring:.1f} s, with {drawing:.1f} s to draw them"
+        f"Intervals and p-values of {ROWS:,} rows: {scoring:.1f} s ({drawing:.1f} s to draw rows)"
     )
     print(f"Coverage {coverage:.4f}, mean p-value {mean:.4f}, largest worker peak {peak:.0f} MB")
 

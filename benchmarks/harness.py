@@ -84,7 +84,7 @@ def _peak_here(make: Callable[[], Any], job: Callable[[Any], object]) -> tuple[i
 
 
 def process_peak(make: Callable[[], Any], job: Callable[[Any], object]) -> tuple[int, int]:
-    """Return a new process's resident bytes after `make()`, and their peak in `job` on the result."""
+    """Return a new process's resident bytes after `make()`, and its peak in `job` on that."""
     with get_context("spawn").Pool(1) as pool:
         return pool.apply(_peak_here, (make, job))
 

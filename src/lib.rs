@@ -56,3 +56,8 @@ pub use online::{
     Replay, ShiftMonitor,
 };
 pub use system::PredictiveSystem;
+
+/// Runs the manual's examples as tests.
+#[cfg(all(doctest, feature = "npz"))]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

@@ -1,0 +1,68 @@
+site_name: shiftcps
+site_description: Calibrated predictive distributions for any model, under covariate shift
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, navigation.footer]
+
+nav:
+  - Getting started: index.md
+  - Installing: install.md
+  - Choosing a method: methods.md
+  - Guides:
+      - Learning the shift: shift.md
+      - Harder and easier rows: conditional.md
+      - Classification: classification.md
+      - Cross-conformal and full systems: cross-and-full.md
+      - Imprecise ratios: robust.md
+      - Treatment effects: treatment-effects.md
+      - Decisions: decisions.md
+      - Streams: streams.md
+      - Plots: plots.md
+      - Migration: migration.md
+  - In production:
+      - Serving: serving.md
+      - Dask: dask.md
+      - Rust: rust.md
+  - Reference:
+      - Guarantees: guarantees.md
+      - API:
+          - Estimators: api/estimators.md
+          - Systems and distributions: api/distributions.md
+          - Shift and evaluation: api/evaluation.md
+          - Streams: api/streams.md
+          - Dask: api/dask.md
+          - crepes_weighted: api/crepes_weighted.md
+      - File format: file-format.md
+      - Benchmarks: benchmarks.md
+      - Published experiments: experiments.md
+      - Architecture: architecture.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: { permalink: true }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            separate_signature: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
