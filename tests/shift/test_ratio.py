@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -13,8 +14,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from shiftcps.shift._logistic import fit_logistic
+from shiftcps.shift._threads import one_thread
 from shiftcps.shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
 
 
@@ -208,6 +211,7 @@ def test_no_overlap_warns(options):
         ({"max_rows": 3}, ValueError, "max_rows"),
         ({"ignore": ["id"]}, ValueError, "ignore names"),
         ({"ignore": "id"}, ValueError, "list of columns"),
+        ({"ignore": 0}, ValueError, "list of columns"),
         ({"ignore": [0, 1]}, ValueError, "no columns"),
         ({"ignore": [0], "classifier": LogisticRegression()}, ValueError, "default model"),
         ({"classifier": LinearSVC()}, TypeError, "predict_proba"),
@@ -229,6 +233,20 @@ def test_a_failed_fit_changes_nothing():
     with pytest.raises(ValueError, match="too few distinct rows"):
         ratio.fit(source, np.repeat(target[:2], [7, 3], axis=0))
     np.testing.assert_array_equal(ratio.predict(source), before)
+
+
+def test_overlapping_fits_leave_the_thread_limits_as_they_were():
+    def limits():
+        return {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        before = limits()
+        with ExitStack() as first, ExitStack() as second:
+            first.enter_context(one_thread("blas"))
+            second.enter_context(one_thread("blas"))
+            assert limits() <= {1}
+            first.close()
+        assert limits() == before
 
 
 def test_newton_solver_agrees_with_scikit_learn():

@@ -27,6 +27,7 @@ from ._logistic import (
 )
 from ._table import Floats, Indices, Mask, Table
 from ._terms import Kind, Terms, candidate_terms
+from ._threads import one_thread
 
 _SELECTED_PENALTY = 0.5
 _RIDGE_PENALTIES = (1000.0, 200.0, 40.0, 8.0, 1.6)
@@ -141,7 +142,8 @@ class DefaultModel:
             part = encoded[rows]
             score = self._models[k].log_ratio(part)
             if self._boosters:
-                boosted = self._boosters[k].decision_function(self._tree_inputs(part, score))
+                with one_thread("openmp"):
+                    boosted = self._boosters[k].decision_function(self._tree_inputs(part, score))
                 score = self._blend[0] + self._blend[1] * score + self._blend[2] * boosted
             result[order[rows]] = score
         return result

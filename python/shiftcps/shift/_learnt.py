@@ -16,6 +16,7 @@ from ._overlap import share_without_overlap
 from ._support import Support
 from ._table import Floats, Indices, Mask, Schema, Table
 from ._text import is_identifier
+from ._threads import one_thread
 
 MIN_ROWS = 10
 MAX_ROWS = 20_000
@@ -68,7 +69,8 @@ class LearntRatio:
         self._model: DefaultModel | ClassifierModel
         if classifier is None:
             _refuse_identifiers(pooled)
-            self._model = DefaultModel(pooled, is_target, folds, redundancy, rng)
+            with one_thread("blas", "openmp"):
+                self._model = DefaultModel(pooled, is_target, folds, redundancy, rng)
             self._support = Support.fit(source, target, redundancy)
             ratios = self._default_ratios(self._model, pooled)
         else:
@@ -117,8 +119,8 @@ def _check_options(classifier: Any, ignore: Collection[Hashable], max_rows: int)
             f"classifier must have predict_proba, and {type(classifier).__name__} does not. "
             "CalibratedClassifierCV adds one."
         )
-    if isinstance(ignore, str):
-        raise ValueError(f"ignore must be a list of columns, such as [{ignore!r}].")
+    if isinstance(ignore, str) or not isinstance(ignore, Collection):
+        raise ValueError(f"ignore must be a list of columns, got {ignore!r}.")
     if classifier is not None and len(ignore):
         raise ValueError("ignore is for the default model. Drop the columns in your classifier.")
     options.count(max_rows, "max_rows", MIN_ROWS)
