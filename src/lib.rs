@@ -26,6 +26,8 @@
 //!
 //! The feature `npz` adds `PredictiveSystem::load`, which reads a system that Python saved.
 
+#[cfg(feature = "python")]
+mod atoms;
 mod batch;
 mod distributions;
 mod error;

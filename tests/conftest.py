@@ -21,6 +21,12 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture
+def default_backend(backend, monkeypatch):
+    """Make each backend the default in turn, for estimators, which take no such argument."""
+    monkeypatch.setattr("shiftcps._engine.backend", lambda: backend)
+
+
 @pytest.fixture(scope="session")
 def data_file():
     """Find a public data set in the folder that SHIFTCPS_DATA names, or skip."""

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from .distributions.unbounded import (
         InsufficientCalibrationWarning as InsufficientCalibrationWarning,
     )
+    from .estimators.cross import CrossConformalRegressor as CrossConformalRegressor
     from .estimators.difficulty import NeighborDifficulty as NeighborDifficulty
+    from .estimators.full import KernelRidgePredictionMachine as KernelRidgePredictionMachine
+    from .estimators.full import LeastSquaresPredictionMachine as LeastSquaresPredictionMachine
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
     from .evaluation.metrics import Evaluation as Evaluation
     from .evaluation.metrics import evaluate as evaluate
@@ -32,10 +35,13 @@ _HOMES = {
     "AdaptiveIntervals": "online.intervals",
     "AdaptiveQuantiles": "online.quantiles",
     "ClassSystem": "distributions.class_system",
+    "CrossConformalRegressor": "estimators.cross",
     "Evaluation": "evaluation.metrics",
     "FeatureBalance": "shift.balance",
     "ImprecisePredictiveSystem": "distributions.imprecise",
     "InsufficientCalibrationWarning": "distributions.unbounded",
+    "KernelRidgePredictionMachine": "estimators.full",
+    "LeastSquaresPredictionMachine": "estimators.full",
     "LikelihoodRatioEstimator": "shift.ratio",
     "NeighborDifficulty": "estimators.difficulty",
     "NoOverlapWarning": "shift.ratio",

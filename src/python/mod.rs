@@ -1,6 +1,7 @@
 //! The extension module `shiftcps._engine._rust`. It only converts; the statistics are elsewhere.
 
 mod arrays;
+mod atoms;
 mod online;
 mod online_adaptive;
 mod online_monitor;
@@ -20,6 +21,8 @@ impl From<crate::Error> for PyErr {
 mod _rust {
     #[pymodule_export]
     use super::arrays::checked;
+    #[pymodule_export]
+    use super::atoms::{listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms};
     #[pymodule_export]
     use super::online::OnlineTable;
     #[pymodule_export]

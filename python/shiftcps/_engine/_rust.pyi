@@ -1,12 +1,40 @@
 from collections.abc import Sequence
 from typing import Any, Self, final
 
-from .protocol import Array, Codes, Floats, Indices, Rows, Side
+from .protocol import Array, Codes, Floats, Indices, Rows, Runs, Side, Training
 from .streams import MartingaleState, Row, TableState
 
-__all__ = ["Martingale", "OnlineTable", "Pairs", "Reference", "Table", "Tracker", "checked"]
+__all__ = [
+    "Martingale",
+    "OnlineTable",
+    "Pairs",
+    "Reference",
+    "Table",
+    "Tracker",
+    "checked",
+    "listed_crps",
+    "listed_quantiles",
+    "pooled_quantiles",
+    "ridge_atoms",
+]
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None: ...
+def ridge_atoms(
+    training: Training, influences: Array, predictions: Array, inflations: Array
+) -> Array: ...
+def listed_quantiles(
+    atoms: Array, weights: Array, total: float, test: Floats, levels: Array, side: Side
+) -> Array: ...
+def listed_crps(atoms: Array, weights: Array, y: Array) -> Array: ...
+def pooled_quantiles(
+    runs: Runs,
+    y_hat: Array,
+    sigmas: Array | None,
+    shares: Array | None,
+    test: Floats,
+    levels: Array,
+    side: Side,
+) -> Array: ...
 
 @final
 class Table:

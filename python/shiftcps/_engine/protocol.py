@@ -15,6 +15,10 @@ Side: TypeAlias = Literal["lower", "upper", "point", "outer"]
 Floats: TypeAlias = Array | float
 #: Test rows: predictions (m,), ratios, sigmas and bin codes (m,) or (1,).
 Rows: TypeAlias = tuple[Array, Floats | None, Floats | None, Codes | None]
+#: Several folds' sorted scores, the weight at or before each within its fold, and the folds' edges.
+Runs: TypeAlias = tuple[Array, Array, Indices]
+#: A ridge fit's labels, residuals, one minus its leverages, and the distance that counts as a tie.
+Training: TypeAlias = tuple[Array, Array, Array, float]
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -119,3 +123,28 @@ class Engine(Protocol):
 
     def checked(self, object: Any, low: float, high: float, copy: bool) -> Array | None:
         """Return a plain contiguous float64 vector within [low, high], or a copy; else None."""
+
+    def ridge_atoms(
+        self, training: Training, influences: Array, predictions: Array, inflations: Array
+    ) -> Array:
+        """Return the (m, n) atoms of a full conformal ridge fit; see ``src/atoms/ridge.rs``."""
+
+    def listed_quantiles(
+        self, atoms: Array, weights: Array, total: float, test: Floats, levels: Array, side: Side
+    ) -> Array:
+        """Return quantiles of (m, n) atoms with n weights, at levels of shape (m, k) or (1, k)."""
+
+    def listed_crps(self, atoms: Array, weights: Array, y: Array) -> Array:
+        """Return the CRPS of (m, n) atoms. Weights are (n,) or (m, n), and a row's sum to one."""
+
+    def pooled_quantiles(
+        self,
+        runs: Runs,
+        y_hat: Array,
+        sigmas: Array | None,
+        shares: Array | None,
+        test: Floats,
+        levels: Array,
+        side: Side,
+    ) -> Array:
+        """As `listed_quantiles`, for runs that are moved, scaled and weighted by (K, m) arrays."""

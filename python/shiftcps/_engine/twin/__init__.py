@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..protocol import Array
+from .atoms import listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms
 from .online.martingale import Martingale
 from .online.reference import Reference
 from .online.table import OnlineTable
@@ -12,7 +13,19 @@ from .online.tracker import Tracker
 from .pairs import Pairs
 from .table import Table
 
-__all__ = ["Martingale", "OnlineTable", "Pairs", "Reference", "Table", "Tracker", "checked"]
+__all__ = [
+    "Martingale",
+    "OnlineTable",
+    "Pairs",
+    "Reference",
+    "Table",
+    "Tracker",
+    "checked",
+    "listed_crps",
+    "listed_quantiles",
+    "pooled_quantiles",
+    "ridge_atoms",
+]
 
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None:

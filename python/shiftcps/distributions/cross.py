@@ -1,0 +1,170 @@
+"""The distribution of a cross-conformal system: one sorted table for each fold."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from math import fsum
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .. import _engine
+from .._engine.twin.sums import running_sums
+from .selecting import SelectingDistribution
+
+if TYPE_CHECKING:
+    from .._engine.protocol import Array, Codes, Floats, Indices, Runs, Side
+    from .weights import Weights
+
+#: Fewer searches than this do not repay a call to the engine, so small folds are asked together.
+_SEARCHES = 8192
+
+
+class Folds:
+    """Each row's out-of-fold score and weight, in order of fold and score. It never changes."""
+
+    def __init__(self, scores: Array, weights: Weights, codes: Codes, scaled: bool) -> None:
+        self._given, self.weights = (scores, weights, codes, scaled), weights
+        self.engine = _engine.load(_engine.backend())
+        self.table = self.engine.Table(scores, weights.values, codes, scaled)
+        self.scores, self.sorted_weights, self.edges = self.table.points()
+        self.sizes = np.diff(self.edges)
+        self.codes = np.arange(len(self.sizes), dtype=np.uint32)
+        self.totals = np.array(list(map(fsum, np.split(self.sorted_weights, self.edges[1:-1]))))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), self._given
+
+    @cached_property
+    def runs(self) -> Runs:
+        """The scores that have weight, for the engine's quantiles."""
+        kept = np.flatnonzero(self.sorted_weights)
+        edges = np.searchsorted(kept, self.edges).astype(np.int64)
+        return self.scores[kept], running_sums(self.sorted_weights[kept], edges), edges
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """Each fold's mean and standard deviation, as columns; zero for one without weight."""
+        starts, totals = self.edges[:-1], np.where(self.totals > 0, self.totals, 1.0)
+        shares = self.sorted_weights / np.repeat(totals, self.sizes)
+        means = np.add.reduceat(shares * self.scores, starts)
+        spread = np.sqrt(shares) * (self.scores - np.repeat(means, self.sizes))
+        return means[:, None], np.abs(np.hypot.reduceat(spread, starts))[:, None]
+
+
+class CrossDistribution(SelectingDistribution):
+    """The atoms ``y_hat + sigma * score`` of every fold, each with its own model's `y_hat`.
+
+    `y_hat` and `sigmas` are (K, m). Pooling gives all folds one test weight. Averaging gives each
+    its own, which comes to the same as pooling with fold k's weights divided by ``W_k + v``.
+    """
+
+    __slots__ = ("_averaged", "_folds", "_sigmas", "_test", "_y_hat")
+
+    def __init__(
+        self, folds: Folds, y_hat: Array, sigmas: Array | None, test: Floats, averaged: bool
+    ) -> None:
+        self._folds, self._y_hat, self._sigmas = folds, y_hat, sigmas
+        self._test, self._averaged = test, averaged
+
+    def __len__(self) -> int:
+        return int(self._y_hat.shape[1])
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self._folds, self._y_hat, self._sigmas, self._test, self._averaged)
+
+    def _take(self, rows: Indices) -> Self:
+        sigmas = None if self._sigmas is None else self._sigmas.take(rows, axis=1)
+        test = self._test if isinstance(self._test, float) else self._test[rows]
+        return type(self)(self._folds, self._y_hat.take(rows, axis=1), sigmas, test, self._averaged)
+
+    def _masses(self) -> tuple[Array, Any, Any]:
+        """Return the folds' weights, (K, 1) or (K, m), their sum and the test weight."""
+        totals = self._folds.totals[:, None]
+        if not self._averaged:
+            return totals, self._folds.weights.total, self._test
+        # A fold without weight places nothing, whatever the test row's own.
+        test = np.where(totals > 0, np.broadcast_to(self._test, len(self)), 1.0)
+        masses = totals / (totals + test)
+        return masses, masses.sum(axis=0), (test / (totals + test)).sum(axis=0)
+
+    def _shares(self, masses: Array) -> Array:
+        """Return what each fold's weights are multiplied by, for them to sum to `masses`."""
+        totals = self._folds.totals[:, None]
+        return np.asarray(masses / np.where(totals > 0, totals, 1.0))
+
+    def _test_mass(self) -> Array:
+        _, total, test = self._masses()
+        return np.full(len(self), test / (total + test))
+
+    def _cdf(self, y: Floats, tau: Floats) -> Array:
+        masses, total, test = self._masses()
+        folds, rows, shape = self._folds, len(self), np.shape(y)[1:]
+        # Queries of several labels a row are transposed, so that rows lie along the last axis.
+        placed = np.zeros((*shape, rows))
+        step = max(1, _SEARCHES // max(1, placed.size))
+        for start in range(0, len(masses) if placed.size else 0, step):
+            group = slice(start, start + step)
+            y_hat, codes = self._y_hat[group], folds.codes[group]
+            sigmas = None if self._sigmas is None else self._sigmas[group].ravel()
+            bins = codes.repeat(rows) if len(codes) > 1 else codes
+            queries = _repeated(y, len(codes)), _repeated(tau, len(codes))
+            below = folds.table.cdf((y_hat.ravel(), 0.0, sigmas, bins), *queries)
+            below = below.T.reshape(*shape, *y_hat.shape)
+            below *= masses[group]
+            placed += below.sum(axis=-2) if len(codes) > 1 else below[..., 0, :]
+        placed += tau * test
+        placed /= total + test
+        return np.ascontiguousarray(np.minimum(placed, 1.0, out=placed).T)
+
+    def _select(self, levels: Array, side: Side) -> Array:
+        masses, _, test = self._masses()
+        shares = self._shares(masses) if self._averaged else None
+        return self._folds.engine.pooled_quantiles(
+            self._folds.runs, self._y_hat, self._sigmas, shares, test, levels, side
+        )
+
+    @property
+    def _atom_count(self) -> int:
+        return len(self._folds.scores)
+
+    def _atoms(self) -> tuple[Array, Array]:
+        folds, (masses, total, _) = self._folds, self._masses()
+        values = self._y_hat.T.repeat(folds.sizes, axis=1)
+        if self._sigmas is None:
+            values += folds.scores
+        else:
+            values += self._sigmas.T.repeat(folds.sizes, axis=1) * folds.scores
+        weights = self._shares(masses / total).T.repeat(folds.sizes, axis=1) * folds.sorted_weights
+        return values, np.broadcast_to(weights, values.shape)
+
+    def _crps(self, y: Floats) -> Array:
+        out = np.full(len(self), y)
+        for rows, values, weights in self._atom_chunks():
+            own = weights if self._averaged else weights[0]
+            out[rows] = self._folds.engine.listed_crps(values, own, out[rows])
+        return out
+
+    def _mean(self) -> Array:
+        masses, total, _ = self._masses()
+        return np.asarray((masses / total * self._fold_moments()[0]).sum(axis=0))
+
+    def _std(self) -> Array:
+        (masses, total, _), (means, deviations) = self._masses(), self._fold_moments()
+        spread = np.sqrt(masses / total) * np.hypot(means - self._mean(), deviations)
+        return np.asarray(np.hypot.reduce(spread, axis=0))
+
+    def _fold_moments(self) -> tuple[Array, Array]:
+        means, deviations = self._folds.moments
+        sigmas = 1.0 if self._sigmas is None else self._sigmas
+        return self._y_hat + sigmas * means, sigmas * deviations
+
+    def _cause_of_unbounded(self) -> str:
+        return " Averaging the folds needs more of it than pooling them." * self._averaged
+
+
+def _repeated(values: Floats, times: int) -> Floats:
+    """Repeat an input for each of several folds, unless it stands for every row."""
+    if isinstance(values, float) or times == 1 or len(values) == 1:
+        return values
+    return np.concatenate([values] * times)

@@ -1,0 +1,127 @@
+"""The distribution of a full conformal system, which works out each row's atoms afresh."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+
+from .. import _engine
+from .primitives import tabulate, take
+from .selecting import SelectingDistribution
+from .weights import Weights
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from .._engine.protocol import Array, Floats, Indices, Rows, Side, Table
+
+#: With more labels a row than this, sorting the atoms is faster than comparing with each label.
+_FEW_LABELS = 8
+
+
+class Lister(Protocol):
+    """Lists the atoms of test rows, in the order of the training rows."""
+
+    #: The rows to ask for at a time.
+    chunk_rows: int
+
+    def atoms(self, X: Any) -> Array:
+        """Return the (m, n) atoms of some rows."""
+
+
+class ListedDistribution(SelectingDistribution):
+    """Holds the atoms if the rows make one chunk, and otherwise only the rows' features."""
+
+    __slots__ = ("_lister", "_source", "_test", "_weights")
+
+    def __init__(self, lister: Lister | None, source: Any, weights: Weights, test: Floats) -> None:
+        """Take features for `lister` as `source`, or without one the atoms themselves."""
+        if lister is not None and source.shape[0] <= lister.chunk_rows:
+            lister, source = None, lister.atoms(source)
+        self._lister, self._source, self._weights, self._test = lister, source, weights, test
+
+    def __len__(self) -> int:
+        return int(self._source.shape[0])
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        return type(self), (self._lister, self._source, self._weights, self._test)
+
+    def _take(self, rows: Indices) -> Self:
+        test = self._test if isinstance(self._test, float) else self._test[rows]
+        return type(self)(self._lister, self._source[rows], self._weights, test)
+
+    @property
+    def _atom_count(self) -> int:
+        return len(self._weights.values)
+
+    def _atoms(self) -> tuple[Array, Array]:
+        atoms = self._source if self._lister is None else self._lister.atoms(self._source)
+        return atoms, np.broadcast_to(self._weights.shares, atoms.shape)
+
+    def _atom_chunks(self) -> Iterator[tuple[slice, Array, Array]]:
+        for rows, atoms in self._chunks():
+            # A copy, since `expect` hands it to the user's function.
+            yield rows, atoms.copy(), np.broadcast_to(self._weights.shares, atoms.shape)
+
+    def _test_mass(self) -> Array:
+        return np.full(len(self), self._test / (self._weights.total + self._test))
+
+    def _cdf(self, y: Floats, tau: Floats) -> Array:
+        shape = np.shape(y)[1:]
+        weights, total = self._weights.values, self._weights.total
+
+        def counted(rows: slice, atoms: Array) -> Array:
+            labels = np.reshape(take(y, rows), (-1, *(shape or (1,))))
+            share, test = (np.reshape(take(each, rows), (-1, 1)) for each in (tau, self._test))
+            below, up_to = np.empty((2, len(atoms), labels.shape[1]))
+            for at, label in enumerate(labels.T[:, :, None]):
+                below[:, at] = np.einsum("ij,j->i", atoms < label, weights)
+                up_to[:, at] = np.einsum("ij,j->i", atoms <= label, weights)
+            placed = np.minimum(below + share * (up_to - below), total)
+            return np.reshape((placed + share * test) / (total + test), (len(atoms), *shape))
+
+        def searched(rows: slice, atoms: Array) -> Array:
+            table, table_rows = self._tabulate(rows, atoms)
+            return table.cdf(table_rows, take(y, rows), take(tau, rows))
+
+        return self._fill(searched if shape and shape[0] > _FEW_LABELS else counted, shape)
+
+    def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
+        def ends(rows: slice, atoms: Array) -> Array:
+            table, table_rows = self._tabulate(rows, atoms)
+            return table.randomised_intervals(table_rows, confidence, take(tau, rows))
+
+        return self._fill(ends, (2,))
+
+    def _crps(self, y: Floats) -> Array:
+        crps, labels = _engine.load(_engine.backend()).listed_crps, np.full(len(self), y)
+        return self._fill(lambda rows, atoms: crps(atoms, self._weights.shares, labels[rows]), ())
+
+    def _select(self, levels: Array, side: Side) -> Array:
+        engine, weights = _engine.load(_engine.backend()), self._weights
+
+        def select(rows: slice, atoms: Array) -> Array:
+            test, own = take(self._test, rows), take(levels, rows)
+            return engine.listed_quantiles(atoms, weights.values, weights.total, test, own, side)
+
+        return self._fill(select, levels.shape[1:])
+
+    def _tabulate(self, rows: slice, atoms: Array) -> tuple[Table, Rows]:
+        table, (y_hat, _, sigmas, bins) = tabulate(atoms, self._weights.values)
+        return table, (y_hat, take(self._test, rows), sigmas, bins)
+
+    def _fill(self, answer: Callable[[slice, Array], Array], shape: tuple[int, ...]) -> Array:
+        out = np.empty((len(self), *shape))
+        for rows, atoms in self._chunks():
+            out[rows] = answer(rows, atoms)
+        return out
+
+    def _chunks(self) -> Iterator[tuple[slice, Array]]:
+        if self._lister is None:
+            if len(self._source):
+                yield slice(None), self._source
+            return
+        for start in range(0, len(self), self._lister.chunk_rows):
+            rows = slice(start, start + self._lister.chunk_rows)
+            yield rows, self._lister.atoms(self._source[rows])

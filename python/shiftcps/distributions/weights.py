@@ -1,0 +1,33 @@
+"""Likelihood ratios on the scale that cross-conformal and full systems compute with."""
+
+from math import fsum
+from typing import Any
+
+import numpy as np
+
+from .._engine.protocol import Array, Floats
+from .._inputs import floats
+from .calibration import checked_scores
+
+_MAX_TEST_WEIGHT = 1e300
+
+
+class Weights:
+    """Calibration ratios over their largest, so that equal ones sum exactly and none overflow."""
+
+    def __init__(self, ratios: Array | None, rows: int) -> None:
+        ones, checked = checked_scores(np.ones(rows), "y", ratios)
+        given = ones if checked is None else checked
+        self._scale = float(given.max())
+        self.values = given / self._scale
+        self.total = fsum(self.values)
+        self.shares = self.values / self.total
+
+    def of_test(self, ratios: Any, rows: int) -> Floats:
+        """Check test rows' ratios, and return their weights in memory of their own."""
+        if ratios is None:
+            return 1.0
+        given = floats.column(ratios, "likelihood_ratios", floats.RATIO, rows)
+        if isinstance(given, float):
+            return min(given / self._scale, _MAX_TEST_WEIGHT)
+        return np.minimum(given, _MAX_TEST_WEIGHT * self._scale) / self._scale
