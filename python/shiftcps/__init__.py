@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
     from .evaluation.metrics import Evaluation as Evaluation
     from .evaluation.metrics import evaluate as evaluate
+    from .evaluation.plots import plot_calibration as plot_calibration
+    from .evaluation.plots import plot_intervals as plot_intervals
+    from .evaluation.plots import plot_p_values as plot_p_values
     from .evaluation.shift_plots import plot_balance as plot_balance
     from .evaluation.shift_plots import plot_weights as plot_weights
     from .online.intervals import AdaptiveIntervals as AdaptiveIntervals
@@ -54,6 +57,9 @@ _HOMES = {
     "backend": "_engine",
     "evaluate": "evaluation.metrics",
     "plot_balance": "evaluation.shift_plots",
+    "plot_calibration": "evaluation.plots",
+    "plot_intervals": "evaluation.plots",
+    "plot_p_values": "evaluation.plots",
     "plot_weights": "evaluation.shift_plots",
 }
 

@@ -62,7 +62,10 @@ def plot_cdf(dist: PredictiveDistribution, ax: Axes | None, confidence: float) -
     ax.set_xmargin(0)
     if len(dist) > MAX_ROWS:
         ax.set_title(f"The first {MAX_ROWS} of {len(dist):,} rows")
-    ax.legend(loc="best", fontsize="small")
+    # Curves can cross any corner, so the legend gets room of its own above them.
+    entries = len(ax.get_legend_handles_labels()[1])
+    ax.set_ylim(min(ax.get_ylim()[0], -0.04 * (len(shown) + 1)), 1.08 + 0.08 * entries)
+    ax.legend(loc="upper left", fontsize="small", frameon=False)
     return ax
 
 

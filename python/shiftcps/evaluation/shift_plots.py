@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._inputs import options
+from ..distributions.plot import axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +41,7 @@ def plot_weights(report: ShiftReport, ax: Axes | None = None, *, confidence: flo
     'log'
     """
     unbounded = report.unbounded_share(confidence)
-    ax = _axes(ax)
+    ax = axes(ax)
     n = report.n_calibration
     top = report.calibration_ratios.max()
     mean = top * (report.calibration_ratios / top).mean()
@@ -93,7 +94,7 @@ def plot_balance(report: ShiftReport, ax: Axes | None = None, *, max_features: i
     ['x1', 'x0']
     """
     shown = report.balance[: options.count(max_features, "max_features", 1)]
-    ax = _axes(ax)
+    ax = axes(ax)
     rows = np.arange(len(shown))
     before, after = [item.before for item in shown], [item.after for item in shown]
     ax.hlines(rows, before, after, color="0.75", zorder=1)
@@ -108,9 +109,3 @@ def plot_balance(report: ShiftReport, ax: Axes | None = None, *, max_features: i
     )
     ax.legend(loc="upper center", ncols=2, frameon=False)
     return ax
-
-
-def _axes(ax: Axes | None) -> Axes:
-    from matplotlib import pyplot
-
-    return ax or pyplot.subplots(layout="constrained")[1]
