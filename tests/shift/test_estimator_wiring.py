@@ -61,6 +61,16 @@ def test_no_overlap_warns_once_at_the_callers_line(method):
     assert np.isinf(model.predict_interval(NOISE + 9)).all()
 
 
+def test_a_target_with_other_columns_is_refused_before_training():
+    class Untrainable(DummyRegressor):
+        def fit(self, X, y):
+            pytest.fail("the model was trained")
+
+    source = pd.DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match=r"X_target .* unexpected \['y'\]"):
+        WeightedConformalRegressor(Untrainable()).fit(source, Y, X_target=source.assign(y=Y))
+
+
 def test_a_new_category_gets_an_unbounded_interval_and_other_rows_do_not():
     source = pd.DataFrame({"x": X[:, 0], "kind": ["a", "b"] * 300})
     target = pd.DataFrame({"x": NOISE[:, 0], "kind": ["new"] * 40 + ["a", "b"] * 280})
@@ -132,10 +142,12 @@ def test_a_large_calibration_set_is_diagnosed_from_a_sample_of_it():
     assert estimated.effective_sample_size == pytest.approx(exact.effective_sample_size, rel=0.3)
 
 
-def test_text_with_a_known_ratio_is_judged_by_that_ratio():
-    texts = [f"{'word ' * (row % 5)}{row}" for row in range(200)]
-    model = calibrated(lambda X: [len(text) for text in X], texts)
-    assert model.diagnose([text + " more" for text in texts]).domain_auc > 0.6
+def test_rows_that_cannot_be_compared_are_judged_by_their_known_ratio():
+    codes = [f"{'x' * (row % 5)}{row}" for row in range(200)]
+    target = [code + "yy" for code in codes]
+    assert calibrated(lambda X: list(map(len, X)), codes).diagnose(target).domain_auc > 0.6
+    with pytest.raises(ValueError, match="only identifiers"):
+        calibrated(X=codes).diagnose(target)
 
 
 def test_clipping_shapes_the_intervals_but_not_the_report():

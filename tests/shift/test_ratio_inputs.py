@@ -36,6 +36,7 @@ FORMS = {
     "pandas": lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1] // 2),
     "nullable": lambda X: pd.DataFrame(X, columns=list("abc")).astype("Float64"),
     "polars": lambda X: pl.DataFrame(X, orient="row"),
+    "masked": np.ma.masked_invalid,
     "csr": sparse.csr_matrix,
     "coo": sparse.coo_array,
 }

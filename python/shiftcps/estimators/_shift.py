@@ -13,6 +13,7 @@ from .._inputs import floats
 from .._inputs.options import RandomState
 from ..shift._diagnosis import CalibrationSample, diagnose
 from ..shift._learnt import sample_rows
+from ..shift._table import Schema
 from ..shift.ratio import LikelihoodRatioEstimator
 from ..shift.report import ShiftReport
 from ._data import row_count, take_rows
@@ -94,9 +95,9 @@ def resolve_shift(
         raise ValueError(f"likelihood_ratios and {other} both describe the shift; give only one")
     learner = _fitted_learner(ratio, X, X_target, random_state)
     sample = _keep_sample(X, calibration_rows)
-    rows = slice(None) if calibration_rows is None else calibration_rows
     if learner is not None:
-        unclipped = learner.predict_unclipped(X)[rows]
+        held_out = X if calibration_rows is None else take_rows(X, calibration_rows)
+        unclipped = learner.predict_unclipped(held_out)
         return Shift(unclipped.clip(*learner.clip_), learner.predict, sample, learner, unclipped)
     if ratio is not None:
         likelihood_ratios = _apply(ratio, X)
@@ -105,7 +106,13 @@ def resolve_shift(
     ratios = floats.vector(
         likelihood_ratios, "likelihood_ratios", floats.RATIO, rows=row_count(X), copy=True
     )
-    return Shift(ratios[rows], ratio, sample)
+    return Shift(ratios if calibration_rows is None else ratios[calibration_rows], ratio, sample)
+
+
+def check_target_columns(X: Any, X_target: Any) -> None:
+    """Refuse a table whose columns are not the source's, without waiting for a model to train."""
+    if all(len(getattr(table, "shape", ())) == 2 for table in (X, X_target)):
+        Schema.of(take_rows(X, np.arange(1)), X_target)
 
 
 def _fitted_learner(

@@ -17,7 +17,7 @@ from .._inputs import options
 from ._base import ShiftEstimator
 from ._data import require_y, row_count, take_fit_params, take_rows
 from ._ensemble import Ensemble
-from ._shift import Shift, resolve_shift
+from ._shift import Shift, check_target_columns, resolve_shift
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -80,6 +80,7 @@ class SplitEstimator(ShiftEstimator):
         """
         with self._all_or_nothing():
             labels = self._accept(X, y, reset=True)
+            check_target_columns(X, X_target)
             source, held_out = HeldOut(X, labels), None
             if self._is_frozen():
                 self.estimator_ = self.estimator

@@ -35,7 +35,7 @@ class LikelihoodRatioEstimator(BaseEstimator):
         It gets the rows in the form that they were given, so it may be a pipeline for text. The
         default is logistic regression on selected linear, spline and product terms, with boosted
         trees where they lower held-out log-loss. It takes numbers on any scale, categories, dates,
-        missing values and sparse matrices as they are.
+        text, missing values and sparse matrices as they are.
     clip : float or (float, float), optional
         An upper limit, or both limits, on the ratio, whose mean over the source is about one.
         Clipping trades coverage for finite intervals. Diagnostics are computed before it.
