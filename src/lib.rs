@@ -32,6 +32,8 @@ mod batch;
 mod distributions;
 mod error;
 mod input;
+#[cfg(feature = "python")]
+mod knots;
 mod level;
 mod memory;
 #[cfg(feature = "npz")]

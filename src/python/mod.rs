@@ -2,6 +2,7 @@
 
 mod arrays;
 mod atoms;
+mod knots;
 mod online;
 mod online_adaptive;
 mod online_monitor;
@@ -23,6 +24,8 @@ mod _rust {
     use super::arrays::checked;
     #[pymodule_export]
     use super::atoms::{listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms};
+    #[pymodule_export]
+    use super::knots::{knot_labels, knot_scores, sorted_rows};
     #[pymodule_export]
     use super::online::OnlineTable;
     #[pymodule_export]

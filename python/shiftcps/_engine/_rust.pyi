@@ -12,10 +12,13 @@ __all__ = [
     "Table",
     "Tracker",
     "checked",
+    "knot_labels",
+    "knot_scores",
     "listed_crps",
     "listed_quantiles",
     "pooled_quantiles",
     "ridge_atoms",
+    "sorted_rows",
 ]
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None: ...
@@ -34,6 +37,11 @@ def pooled_quantiles(
     test: Floats,
     levels: Array,
     side: Side,
+) -> Array: ...
+def sorted_rows(matrix: Array) -> Array: ...
+def knot_scores(knots: Array, levels: Array, typical_width: float, y: Array) -> Array: ...
+def knot_labels(
+    knots: Array, levels: Array, typical_width: float, scores: Array, outward: Array
 ) -> Array: ...
 
 @final

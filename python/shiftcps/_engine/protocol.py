@@ -148,3 +148,14 @@ class Engine(Protocol):
         side: Side,
     ) -> Array:
         """As `listed_quantiles`, for runs that are moved, scaled and weighted by (K, m) arrays."""
+
+    def sorted_rows(self, matrix: Array) -> Array:
+        """Return a copy of a matrix with each row in order."""
+
+    def knot_scores(self, knots: Array, levels: Array, typical_width: float, y: Array) -> Array:
+        """Return the (m, w) levels of (m, w) or (1, w) labels among (m, k) sorted knots."""
+
+    def knot_labels(
+        self, knots: Array, levels: Array, typical_width: float, scores: Array, outward: Array
+    ) -> Array:
+        """Invert `knot_scores`, rounding each column down, up or not as `outward` is -1, 1 or 0."""

@@ -42,6 +42,18 @@ class HeldOut:
         return HeldOut(take_rows(self.X, rows), self.labels[rows], members)
 
 
+def trained_copy(model: Any, X: Any, labels: Any, fit_params: dict[str, Any]) -> Any:
+    """Train a copy of a model."""
+    if not hasattr(model, "fit"):
+        raise ValueError(
+            f"estimator {model!r} has no fit method. Call calibrate for a model that is already "
+            "trained."
+        )
+    copy = clone(model, safe=False)
+    copy.fit(X, labels, **fit_params)
+    return copy
+
+
 class SplitEstimator(ShiftEstimator):
     """Trains a model on some rows and calibrates it on the others.
 
@@ -217,14 +229,11 @@ class SplitEstimator(ShiftEstimator):
 
     def _train(self, X: Any, labels: Any, fit_params: dict[str, Any]) -> None:
         """Set `estimator_`, and whatever else is learnt from the training rows."""
-        if not hasattr(self.estimator, "fit"):
-            raise ValueError(
-                f"estimator {self.estimator!r} has no fit method. Call calibrate for a model that "
-                "is already trained."
-            )
-        self.estimator_ = clone(self.estimator, safe=False)
-        self.estimator_.fit(X, labels, **fit_params)
+        self.estimator_ = self._trained_model(X, labels, fit_params)
         self._trained_here = True
+
+    def _trained_model(self, X: Any, labels: Any, fit_params: dict[str, Any]) -> Any:
+        return trained_copy(self.estimator, X, labels, fit_params)
 
     def _check_params(self) -> None:
         """Refuse bad parameters before any training."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..protocol import Array
 from .atoms import listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms
+from .knots import knot_labels, knot_scores, sorted_rows
 from .online.martingale import Martingale
 from .online.reference import Reference
 from .online.table import OnlineTable
@@ -21,10 +22,13 @@ __all__ = [
     "Table",
     "Tracker",
     "checked",
+    "knot_labels",
+    "knot_scores",
     "listed_crps",
     "listed_quantiles",
     "pooled_quantiles",
     "ridge_atoms",
+    "sorted_rows",
 ]
 
 

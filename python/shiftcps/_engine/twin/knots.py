@@ -1,0 +1,66 @@
+"""Labels and scores of a model of quantiles: the twin of ``src/knots.rs``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..protocol import Array
+
+_NO_WIDTH, _LEAST_WIDTH = 1e-6, 1e-2
+_ROUND_TRIP = 16 * np.finfo(np.float64).eps
+
+
+def sorted_rows(matrix: Array) -> Array:
+    """Return a copy with each row in order."""
+    return np.sort(matrix, axis=1)
+
+
+def tail_slopes(knots: Array, levels: Array, typical_width: float) -> Array:
+    """Return each row's change in label for a unit of score beyond its end knots, (m, 1)."""
+    widths = knots[:, -1:] - knots[:, :1]
+    floored = np.maximum(widths, _LEAST_WIDTH * typical_width)
+    widths = np.where(widths < _NO_WIDTH * typical_width, typical_width, floored)
+    return np.asarray(widths / (levels[-1] - levels[0] or 1.0))
+
+
+@np.errstate(all="ignore")
+def knot_scores(knots: Array, levels: Array, typical_width: float, y: Array) -> Array:
+    """Return the score of each label."""
+    below, through = _count(knots, y, np.less), _count(knots, y, np.less_equal)
+    start, stop = np.maximum(below - 1, 0), np.minimum(below, len(levels) - 1)
+    low, high = _pick(knots, start), _pick(knots, stop)
+    beyond = levels[start] + (y - low) / tail_slopes(knots, levels, typical_width)
+    between = levels[start] + (y - low) / (high - low) * (levels[stop] - levels[start])
+    untied = np.where(start == stop, beyond, np.minimum(between, levels[stop]))
+    return np.where(below < through, (levels[stop] + levels[through - 1]) / 2, untied)
+
+
+@np.errstate(all="ignore")
+def knot_labels(
+    knots: Array, levels: Array, typical_width: float, scores: Array, outward: Array
+) -> Array:
+    """Return the label of each score."""
+    margins = outward * _ROUND_TRIP * (np.abs(scores) + 1)
+    scores = np.where(np.isfinite(scores), scores + margins, scores)
+    above = levels.searchsorted(scores, "right")
+    start, stop = np.maximum(above - 1, 0), np.minimum(above, len(levels) - 1)
+    low, high, offsets = _pick(knots, start), _pick(knots, stop), scores - levels[start]
+    beyond = low + offsets * tail_slopes(knots, levels, typical_width)
+    between = low + offsets / (levels[stop] - levels[start]) * (high - low)
+    return np.where(start == stop, beyond, np.minimum(between, high))
+
+
+def _pick(knots: Array, positions: Any) -> Array:
+    rows, count = knots.shape
+    return np.asarray(knots.take(positions + count * np.arange(rows)[:, None]))
+
+
+def _count(knots: Array, y: Array, precedes: Callable[[Array, Array], Any]) -> Any:
+    """Count each row's knots that precede each of its labels, by bisection."""
+    rows, count = knots.shape
+    found = np.zeros((rows, y.shape[1]), np.intp)
+    for bit in reversed(range(count.bit_length())):
+        trial = np.minimum(found + (1 << bit), count)
+        found = np.where(precedes(_pick(knots, trial - 1), y), trial, found)
+    return found
