@@ -8,15 +8,21 @@ if TYPE_CHECKING:
     from .distributions.base import PredictiveDistribution as PredictiveDistribution
     from .distributions.class_system import ClassSystem as ClassSystem
     from .distributions.imprecise import ImprecisePredictiveSystem as ImprecisePredictiveSystem
+    from .distributions.quantile_system import QuantileSystem as QuantileSystem
     from .distributions.system import PredictiveSystem as PredictiveSystem
     from .distributions.unbounded import (
         InsufficientCalibrationWarning as InsufficientCalibrationWarning,
     )
+    from .estimators.classifier import WeightedConformalClassifier as WeightedConformalClassifier
     from .estimators.cross import CrossConformalRegressor as CrossConformalRegressor
     from .estimators.difficulty import NeighborDifficulty as NeighborDifficulty
     from .estimators.full import KernelRidgePredictionMachine as KernelRidgePredictionMachine
     from .estimators.full import LeastSquaresPredictionMachine as LeastSquaresPredictionMachine
+    from .estimators.quantile import (
+        WeightedConformalQuantileRegressor as WeightedConformalQuantileRegressor,
+    )
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
+    from .evaluation.class_metrics import SetEvaluation as SetEvaluation
     from .evaluation.metrics import Evaluation as Evaluation
     from .evaluation.metrics import evaluate as evaluate
     from .evaluation.plots import plot_calibration as plot_calibration
@@ -29,6 +35,7 @@ if TYPE_CHECKING:
     from .online.quantiles import AdaptiveQuantiles as AdaptiveQuantiles
     from .online.system import OnlinePredictiveSystem as OnlinePredictiveSystem
     from .shift.balance import FeatureBalance as FeatureBalance
+    from .shift.label import estimate_class_ratios as estimate_class_ratios
     from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
     from .shift.ratio import NoOverlapWarning as NoOverlapWarning
     from .shift.report import ShiftReport as ShiftReport
@@ -51,10 +58,15 @@ _HOMES = {
     "OnlinePredictiveSystem": "online.system",
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
+    "QuantileSystem": "distributions.quantile_system",
+    "SetEvaluation": "evaluation.class_metrics",
     "ShiftMonitor": "online.monitor",
     "ShiftReport": "shift.report",
+    "WeightedConformalClassifier": "estimators.classifier",
+    "WeightedConformalQuantileRegressor": "estimators.quantile",
     "WeightedConformalRegressor": "estimators.regressor",
     "backend": "_engine",
+    "estimate_class_ratios": "shift.label",
     "evaluate": "evaluation.metrics",
     "plot_balance": "evaluation.shift_plots",
     "plot_calibration": "evaluation.plots",

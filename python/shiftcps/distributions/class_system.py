@@ -140,9 +140,13 @@ class ClassSystem:
         matrix = self._matrix(scores)
         if level == 1:
             return np.zeros(matrix.shape, bool)
-        tests, by_cell = self._tests(matrix.shape, likelihood_ratios, bins, False)
+        # Rows that differ in neither ratio nor bin share their thresholds.
+        by_class = np.ndim(likelihood_ratios) == 2 and np.shape(likelihood_ratios)[0] == 1  # type: ignore[arg-type]
+        shared = bins is None and (likelihood_ratios is None or by_class)
+        shape = (1, matrix.shape[1]) if shared else matrix.shape
+        tests, by_cell = self._tests(shape, likelihood_ratios, bins, False)
         highest = -tests._bounds(np.array([level]), "lower")
-        return np.asarray(matrix <= (highest.reshape(matrix.shape) if by_cell else highest))
+        return np.asarray(matrix <= (highest.reshape(shape) if by_cell else highest))
 
     @property
     def effective_sample_size(self) -> float:
@@ -154,6 +158,9 @@ class ClassSystem:
 
     def __repr__(self) -> str:
         return f"<ClassSystem: {len(self)} rows, {self._system.backend}>"
+
+    def _calibration_weights(self) -> Array:
+        return self._system._scores.weights_by_rank
 
     def _matrix(self, scores: Any) -> Array:
         matrix = floats.array(scores, "scores", NUMBER)
