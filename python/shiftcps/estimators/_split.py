@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from .._engine.protocol import Array, Indices
+    from .._inputs.options import RandomState
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,23 @@ def trained_copy(model: Any, X: Any, labels: Any, fit_params: dict[str, Any]) ->
     copy = clone(model, safe=False)
     copy.fit(X, labels, **fit_params)
     return copy
+
+
+def split_rows(rows: int, share: Any, random_state: RandomState) -> tuple[Indices, Indices]:
+    """Return the positions that train, and those that calibrate."""
+    if isinstance(share, Integral) and not isinstance(share, bool) and int(share) > 0:
+        size = int(share)
+    elif isinstance(share, Real) and 0 < float(share) < 1:
+        size = ceil(round(float(share) * rows, 6))
+    else:
+        raise ValueError(
+            f"calibration must be a share between 0 and 1, a number of rows or 'oob'; got {share!r}"
+        )
+    if size >= rows:
+        raise ValueError(f"calibration={share!r} leaves nothing to train on with n_samples={rows}")
+    held_out = np.zeros(rows, bool)
+    held_out[options.generator(random_state).permutation(rows)[:size]] = True
+    return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
 
 class SplitEstimator(ShiftEstimator):
@@ -100,7 +118,7 @@ class SplitEstimator(ShiftEstimator):
                 self._train(X, labels, fit_params)
                 source, held_out = self._out_of_bag(X, labels)
             else:
-                training, held_out = self._split(len(labels))
+                training, held_out = split_rows(len(labels), self.calibration, self.random_state)
                 if likelihood_ratios is not None:  # a slip in them should not wait for training
                     self._resolve_shift(X, labels, held_out, X_target, likelihood_ratios)
                 training_params = take_fit_params(fit_params, training, len(labels))
@@ -194,26 +212,6 @@ class SplitEstimator(ShiftEstimator):
             )
         shuffled = options.generator(self.random_state).permutation(rows)
         return np.sort(shuffled[: len(rows) // 2]), np.sort(shuffled[len(rows) // 2 :])
-
-    def _split(self, rows: int) -> tuple[Indices, Indices]:
-        """Return the positions that train, and those that calibrate."""
-        share = self.calibration
-        if isinstance(share, Integral) and not isinstance(share, bool) and int(share) > 0:
-            size = int(share)
-        elif isinstance(share, Real) and 0 < float(share) < 1:
-            size = ceil(round(float(share) * rows, 6))
-        else:
-            raise ValueError(
-                "calibration must be a share between 0 and 1, a number of rows or 'oob'; "
-                f"got {share!r}"
-            )
-        if size >= rows:
-            raise ValueError(
-                f"calibration={share!r} leaves nothing to train on with n_samples={rows}"
-            )
-        held_out = np.zeros(rows, bool)
-        held_out[options.generator(self.random_state).permutation(rows)[:size]] = True
-        return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
     def _resolve_shift(
         self, X: Any, labels: Any, rows: Indices | None, X_target: Any, likelihood_ratios: Any
