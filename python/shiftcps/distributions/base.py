@@ -37,6 +37,20 @@ def _widening() -> type[RobustDistribution]:
     return RobustDistribution
 
 
+def elementwise(f: Callable[..., ArrayLike], name: str, *first: Any) -> Callable[..., Array]:
+    """Wrap a user's function of labels, whose `first` arguments are fixed, to check its results."""
+
+    def outcomes(values: Array, *columns: Array) -> Array:
+        result = np.asarray(f(*first, values, *columns), dtype=np.float64)
+        if result.shape in ((), values.shape) or (result.shape == (len(values), 1) and columns):
+            return result
+        raise ValueError(
+            f"{name} must keep its input's shape, but turned {values.shape} into {result.shape}"
+        )
+
+    return outcomes
+
+
 class PredictiveDistribution(Primitives):
     """One predictive distribution for each of m rows.
 
@@ -272,8 +286,8 @@ class PredictiveDistribution(Primitives):
         >>> PredictiveSystem([-1, 1]).predict([0, 10]).sample(5, random_state=0).shape
         (2, 5)
         """
-        shape = len(self), options.count(size, "size")
-        return self._summary(self._draw(options.generator(random_state).random(shape)))
+        size = options.count(size, "size")
+        return self._summary(self._sample(size, options.generator(random_state)))
 
     def expect(self, f: Callable[..., ArrayLike], *args: ArrayLike) -> Array:
         """Give the expectation of ``f(Y)`` over each row's atoms.
@@ -299,17 +313,8 @@ class PredictiveDistribution(Primitives):
         >>> dist.expect(lambda demand, stock: demand.clip(max=stock), [10, 30])
         array([ 9.5, 20. ])
         """
-
-        def outcomes(values: Array, *columns: Array) -> Array:
-            result = np.asarray(f(values, *columns), dtype=np.float64)
-            if result.shape not in ((), values.shape):
-                raise ValueError(
-                    f"f must keep its input's shape, but turned {values.shape} into {result.shape}"
-                )
-            return result
-
         columns = [floats.vector(arg, "args", NUMBER, rows=len(self)) for arg in args]
-        return self._summary(self._expect(outcomes, *columns))
+        return self._summary(self._expect(elementwise(f, "f"), *columns))
 
     @property
     def test_mass(self) -> Array:

@@ -136,6 +136,9 @@ class Primitives(ABC):
             out[rows] = table.draw(table_rows, np.ascontiguousarray(take(levels, rows)))
         return out
 
+    def _sample(self, size: int, rng: np.random.Generator) -> Array:
+        return self._draw(rng.random((len(self), size)))
+
     def _crps(self, y: Floats) -> Array:
         out = np.empty(len(self))
         for rows, values, weights in self._atom_chunks():

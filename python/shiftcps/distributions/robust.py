@@ -67,6 +67,9 @@ class Envelope(PredictiveDistribution):
     def _draw(self, levels: Array) -> Array:
         return self._centre._draw(levels)
 
+    def _sample(self, size: int, rng: np.random.Generator) -> Array:
+        return self._centre._sample(size, rng)
+
     def _crps(self, y: Floats) -> Array:
         return self._centre._crps(y)
 

@@ -78,6 +78,14 @@ class Scores:
         return scores, weights, edges
 
     @cached_property
+    def distinct_atoms(self) -> tuple[Array, Array]:
+        """The different scores that have weight, and their weights, in a system without bins."""
+        scores, weights, _ = self._points
+        scores, weights = scores[weights > 0], weights[weights > 0]
+        starts = np.flatnonzero(scores != np.append(np.nan, scores[:-1]))
+        return scores[starts], np.add.reduceat(weights, starts)
+
+    @cached_property
     def largest_bin(self) -> int:
         """The most rows in any bin."""
         return self.size if self.labels is None else int(np.diff(self._points[2]).max())

@@ -11,12 +11,15 @@ from .base import PredictiveDistribution
 from .primitives import take
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable, Sequence
+    from collections.abc import Callable, Hashable, Sequence
 
     from numpy.typing import ArrayLike
 
     from .._engine.protocol import Array, Floats, Indices, Rows, Side
     from .scores import Scores
+
+#: Atoms that `expect` holds at a time, so that the temporaries of its function stay in the cache.
+_CACHED_ATOMS = 16_000
 
 
 class SplitDistribution(PredictiveDistribution):
@@ -94,6 +97,23 @@ class SplitDistribution(PredictiveDistribution):
 
     def _crps(self, y: Floats) -> Array:
         return self._scores.table.crps(self._rows, y)
+
+    def _expect(self, f: Callable[..., Array], *columns: Array) -> Array:
+        if self._scores.labels is not None:
+            return super()._expect(f, *columns)
+        scores, weights = self._scores.distinct_atoms
+        out, (y_hat, _, sigmas, _) = np.empty(len(self)), self._rows
+        step = max(1, _CACHED_ATOMS // len(scores))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            spread = scores if sigmas is None else np.reshape(take(sigmas, rows), (-1, 1)) * scores
+            values = y_hat[rows, None] + spread
+            outcomes = f(values, *[column[rows, None] for column in columns])
+            if outcomes.shape != values.shape:
+                outcomes = np.broadcast_to(outcomes, values.shape)
+            # Unlike a matrix product, this sums a row in the same order wherever it is in a batch.
+            np.einsum("ij,j->i", outcomes, weights, out=out[rows])
+        return out
 
     def _mean(self) -> Array:
         return self._rows[0] + self._sigmas * self._scores.moments[0].take(self._bins, mode="clip")
