@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from ._engine import backend as backend
     from .distributions.base import PredictiveDistribution as PredictiveDistribution
     from .distributions.class_system import ClassSystem as ClassSystem
+    from .distributions.decisions import Decision as Decision
+    from .distributions.decisions import decide as decide
     from .distributions.imprecise import ImprecisePredictiveSystem as ImprecisePredictiveSystem
     from .distributions.quantile_system import QuantileSystem as QuantileSystem
     from .distributions.system import PredictiveSystem as PredictiveSystem
@@ -18,10 +20,12 @@ if TYPE_CHECKING:
     from .estimators.difficulty import NeighborDifficulty as NeighborDifficulty
     from .estimators.full import KernelRidgePredictionMachine as KernelRidgePredictionMachine
     from .estimators.full import LeastSquaresPredictionMachine as LeastSquaresPredictionMachine
+    from .estimators.overlap import OverlapReport as OverlapReport
     from .estimators.quantile import (
         WeightedConformalQuantileRegressor as WeightedConformalQuantileRegressor,
     )
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
+    from .estimators.treatment import TreatmentEffectRegressor as TreatmentEffectRegressor
     from .evaluation.class_metrics import SetEvaluation as SetEvaluation
     from .evaluation.metrics import Evaluation as Evaluation
     from .evaluation.metrics import evaluate as evaluate
@@ -46,6 +50,7 @@ _HOMES = {
     "AdaptiveQuantiles": "online.quantiles",
     "ClassSystem": "distributions.class_system",
     "CrossConformalRegressor": "estimators.cross",
+    "Decision": "distributions.decisions",
     "Evaluation": "evaluation.metrics",
     "FeatureBalance": "shift.balance",
     "ImprecisePredictiveSystem": "distributions.imprecise",
@@ -56,6 +61,7 @@ _HOMES = {
     "NeighborDifficulty": "estimators.difficulty",
     "NoOverlapWarning": "shift.ratio",
     "OnlinePredictiveSystem": "online.system",
+    "OverlapReport": "estimators.overlap",
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
     "QuantileSystem": "distributions.quantile_system",
@@ -67,6 +73,10 @@ _HOMES = {
     "WeightedConformalRegressor": "estimators.regressor",
     "backend": "_engine",
     "estimate_class_ratios": "shift.label",
+    "TreatmentEffectRegressor": "estimators.treatment",
+    "WeightedConformalRegressor": "estimators.regressor",
+    "backend": "_engine",
+    "decide": "distributions.decisions",
     "evaluate": "evaluation.metrics",
     "plot_balance": "evaluation.shift_plots",
     "plot_calibration": "evaluation.plots",

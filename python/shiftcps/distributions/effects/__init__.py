@@ -1,0 +1,1 @@
+"""Distributions of the difference between two potential outcomes."""

@@ -1,0 +1,96 @@
+"""The effect for new units, if the two arms' errors are independent."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ..robust import RobustDistribution
+from ..split import SplitDistribution
+from .difference import MAX_LISTED, Difference
+from .offset import ROUNDING, Offset
+from .swept import SweptDifference
+
+if TYPE_CHECKING:
+    from ..._engine.protocol import Array, Floats, Indices
+    from ..base import PredictiveDistribution
+
+
+class Convolution(Offset):
+    """An atom for each pair of a treated and a control atom, with the product of their masses.
+
+    A pair that holds either arm's test mass cannot be placed. This is therefore a split system on
+    the pairs, with a test weight of its own. The arms have neither sigmas nor bins.
+    """
+
+    def __init__(
+        self, difference: Difference, treated: SplitDistribution, control: SplitDistribution
+    ) -> None:
+        self.difference, self.treated, self.control = difference, treated, control
+
+    def __len__(self) -> int:
+        return len(self.treated)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.difference, self.treated, self.control)
+
+    def _take(self, rows: Indices) -> Self:
+        return type(self)(self.difference, self.treated._take(rows), self.control._take(rows))
+
+    def test_weights(self) -> tuple[Array, Array]:
+        """Return the rows' weights in the treated and the control arm."""
+        a, b = self.difference.terms
+        ratios = self.treated._rows[1], self.control._rows[1]
+        return a.test_weights(ratios[0], len(self)), b.test_weights(ratios[1], len(self))
+
+    @cached_property
+    def _inner(self) -> PredictiveDistribution:  # type: ignore[override]
+        (a, b), (test_a, test_b) = self.difference.terms, self.test_weights()
+        tests = test_a * (b.total + test_b) + a.total * test_b
+        if self.difference.size > MAX_LISTED:
+            return SweptDifference(self.difference, tests)
+        return SplitDistribution(self.difference.listed, (np.zeros(len(self)), tests, None, None))
+
+    @cached_property
+    def _offset(self) -> Array:  # type: ignore[override]
+        return self.treated._rows[0] - self.control._rows[0]
+
+    @cached_property
+    def _error(self) -> Floats:  # type: ignore[override]
+        # Only atoms that outcomes can hit exactly need it, and an outlier must not blur the rest.
+        ties = sum(term.largest_tie for term in self.difference.terms)
+        return 2 * ROUNDING * (np.abs(self.treated._rows[0]) + np.abs(self.control._rows[0]) + ties)
+
+    def _sample(self, size: int, rng: np.random.Generator) -> Array:
+        return self.treated._sample(size, rng) - self.control._sample(size, rng)
+
+    def _mean(self) -> Array:
+        return self.treated._mean() - self.control._mean()
+
+    def _std(self) -> Array:
+        return np.asarray(np.hypot(self.treated._std(), self.control._std()))
+
+    @property
+    def _atom_count(self) -> int:
+        return self.difference.size
+
+    def _robust(self, gamma: float) -> PredictiveDistribution:
+        # A pair's weight is the product of two ratios, each of which may be off.
+        return _RobustConvolution(self, gamma * gamma)
+
+    def _calibration_weights(self) -> Array:
+        return self.difference.scarcer_arm[1].weights_by_rank
+
+    def _cause_of_unbounded(self) -> str:
+        name, scores = self.difference.scarcer_arm
+        return (
+            f" The {name} arm is the scarcer: its {scores.size:,} calibration units are worth "
+            f"{scores.effective_sample_size:,.0f} unweighted ones."
+        )
+
+
+class _RobustConvolution(RobustDistribution):
+    def _robust(self, gamma: float) -> PredictiveDistribution:
+        return super()._robust(gamma * gamma)
