@@ -1,4 +1,4 @@
-//! Large zeroed buffers.
+//! Large zeroed buffers, and prefetching.
 
 use bytemuck::Zeroable;
 
@@ -17,4 +17,17 @@ pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
         }
     }
     values
+}
+
+/// Asks for all of a value to be brought into the cache, on processors where we know how.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let line = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset);
+        // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing and never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line) };
+    }
+    let _ = value;
 }

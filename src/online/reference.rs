@@ -4,6 +4,8 @@
 //! the unordered sample, and so of all later p-values. Dropping the *oldest* residual would break
 //! that, because it uses the order. Dropping one at random does not.
 
+use multiversion::multiversion;
+
 use super::tree::Tree;
 use crate::input::{Domain, check_length};
 use crate::table::smoothed;
@@ -22,7 +24,7 @@ use crate::{Error, MAX_POINTS};
 #[derive(Debug, Clone)]
 pub struct ReferenceSample {
     counts: Tree,
-    memory: u128,
+    memory: u32,
 }
 
 impl ReferenceSample {
@@ -34,7 +36,7 @@ impl ReferenceSample {
         if !(1..=MAX_POINTS).contains(&memory) {
             return Err(Error::Size(memory));
         }
-        Ok(Self { counts: Tree::new(Vec::new()), memory: memory as u128 })
+        Ok(Self { counts: Tree::new(Vec::new()), memory: memory as u32 })
     }
 
     /// Ranks and adds each residual in turn. Of its two uniform draws, one breaks ties and the
@@ -46,17 +48,7 @@ impl ReferenceSample {
         Domain::FINITE.check("residuals", residuals)?;
         check_length("draws", draws.len(), residuals.len())?;
         Domain::PROBABILITY.check("draws", draws.as_flattened())?;
-        let counts = &mut self.counts;
-        let steps = residuals.iter().zip(draws).map(|(&residual, &[tau, choice])| {
-            let (held, (below, up_to)) = (counts.total(), counts.weights_around(residual));
-            counts.add(residual + 0.0, 1);
-            if held == self.memory {
-                let rank = ((choice * (held + 1) as f64) as u128).min(held);
-                counts.remove(counts.reaching(rank + 1), 1);
-            }
-            smoothed((below as f64, up_to as f64), tau, held as f64, 1.0)
-        });
-        Ok(steps.collect())
+        Ok(rank_and_add(self, residuals, draws))
     }
 
     /// The residuals held, in order of size.
@@ -66,4 +58,23 @@ impl ReferenceSample {
             .flat_map(|(residual, count)| std::iter::repeat_n(residual, count as usize))
             .collect()
     }
+}
+
+#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+fn rank_and_add(sample: &mut ReferenceSample, residuals: &[f64], draws: &[[f64; 2]]) -> Vec<f64> {
+    let (counts, mut p_values) = (&mut sample.counts, Vec::with_capacity(residuals.len()));
+    for (&residual, &[tau, choice]) in residuals.iter().zip(draws) {
+        let (held, (below, up_to)) = (counts.total() as u32, counts.add(residual + 0.0, 1));
+        p_values.push(smoothed(
+            ((below as u32).into(), (up_to as u32).into()),
+            tau,
+            held.into(),
+            1.0,
+        ));
+        if held == sample.memory {
+            let rank = ((choice * f64::from(held + 1)) as u32).min(held);
+            counts.remove(counts.reaching((rank + 1).into()), 1);
+        }
+    }
+    p_values
 }

@@ -1,9 +1,12 @@
 //! A predictive system that learns from each label.
 
+use multiversion::multiversion;
+
 use super::weights::{Arrival, ONE, Weights, units};
 use super::{Forecaster, UP_TO_ONE, at, check_labels, row_at};
 use crate::input::{Domain, Given, check_column};
 use crate::level::Level;
+use crate::memory::zeroed;
 use crate::table::{smoothed, test_weight};
 use crate::{Calibration, Error, MAX_POINTS, PredictiveSystem, Row, Rows, Side};
 
@@ -109,7 +112,7 @@ impl OnlinePredictiveSystem {
         self.check(row.as_rows())?;
         Domain::NUMBER.check("y", &[y])?;
         Domain::PROBABILITY.check("tau", &[tau])?;
-        Ok(self.cdf_at(self.place(row), y - row.y_hat, tau))
+        Ok(cdf_from(self.weights.tree.weights_around(y - row.y_hat), self.place(row), tau))
     }
 
     /// As [`PredictiveSystem::quantile`], on the points held now.
@@ -146,16 +149,7 @@ impl OnlinePredictiveSystem {
         check_column("taus", taus.len(), y.len())?;
         Domain::PROBABILITY.check("taus", taus)?;
         Domain::PROBABILITY.check("confidence", &[confidence])?;
-        let steps = y.iter().enumerate().map(|(index, &y)| {
-            let row = row_at(rows, index);
-            let place = self.place(row);
-            let p_value = self.cdf_at(place, y - row.y_hat, at(taus, index));
-            let interval = self.interval_at(place, row, confidence);
-            self.learn(row, y);
-            (p_value, interval)
-        });
-        let (p_values, intervals) = steps.unzip();
-        Ok(Replay { p_values, intervals })
+        Ok(replay(self, rows, y, taus, confidence))
     }
 
     /// A fixed system of the points held now. Under decay it is weighted, by the decayed ratios:
@@ -184,7 +178,7 @@ impl OnlinePredictiveSystem {
     }
 
     /// The total weight, and a checked row's own.
-    #[inline]
+    #[inline(always)]
     fn place(&self, row: Row) -> (f64, f64) {
         let weights = &self.weights;
         let total = weights.tree.total() as f64 / ONE;
@@ -192,18 +186,13 @@ impl OnlinePredictiveSystem {
         (total, test_weight(weights.relative(arrival, weights.anchor), 1.0, total))
     }
 
-    #[inline]
-    fn cdf_at(&self, (total, test): (f64, f64), score: f64, tau: f64) -> f64 {
-        let (below, up_to) = self.weights.tree.weights_around(score);
-        smoothed((below as f64 / ONE, up_to as f64 / ONE), tau, total, test)
-    }
-
-    #[inline]
+    #[inline(always)]
     fn interval_at(&self, place: (f64, f64), row: Row, confidence: f64) -> [f64; 2] {
-        Level::central(confidence).map(|level| self.quantile_at(place, row, level))
+        let [low, high] = Level::central(confidence);
+        [self.quantile_at(place, row, low), self.quantile_at(place, row, high)]
     }
 
-    #[inline]
+    #[inline(always)]
     fn quantile_at(&self, (total, test): (f64, f64), row: Row, level: Level) -> f64 {
         let tree = &self.weights.tree;
         let wanted = units(level.weight(total, test));
@@ -214,6 +203,31 @@ impl OnlinePredictiveSystem {
         };
         level.label(score, row.y_hat, None)
     }
+}
+
+#[inline(always)]
+fn cdf_from((below, up_to): (u128, u128), (total, test): (f64, f64), tau: f64) -> f64 {
+    smoothed((below as f64 / ONE, up_to as f64 / ONE), tau, total, test)
+}
+
+#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+fn replay(
+    system: &mut OnlinePredictiveSystem,
+    rows: Rows,
+    y: &[f64],
+    taus: &[f64],
+    confidence: f64,
+) -> Replay {
+    let (mut p_values, mut intervals) = (zeroed(y.len()), zeroed(y.len()));
+    for (index, &y) in y.iter().enumerate() {
+        let row = row_at(rows, index);
+        let place = system.place(row);
+        intervals[index] = system.interval_at(place, row, confidence);
+        system.weighted = Some(row.ratio.is_some());
+        let around = system.weights.rank_and_push(y - row.y_hat, row.ratio.unwrap_or(1.0));
+        p_values[index] = cdf_from(around, place, at(taus, index));
+    }
+    Replay { p_values, intervals }
 }
 
 impl Forecaster for OnlinePredictiveSystem {

@@ -6,12 +6,18 @@
 //! Nodes split on the way down and never merge. The tree is repacked once it is mostly air, which
 //! takes as many removals as it has entries.
 
-const FANOUT: usize = 32;
+use bytemuck::Zeroable;
+
+use crate::memory::{prefetch, zeroed};
+
+const FANOUT: usize = 16;
 /// Entries in each node of a newly packed tree.
-const PACKED: usize = 24;
+const PACKED: usize = 12;
+/// Up to this many nodes stay in a core's cache.
+const CACHED: usize = 4096;
 
 /// A leaf's keys are scores. In an inner node, key `i > 0` is the least that child `i` may hold.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Zeroable)]
 #[repr(C)]
 struct Node {
     len: usize,
@@ -35,17 +41,24 @@ impl Node {
         node
     }
 
-    #[inline]
+    #[inline(always)]
     fn child_for(&self, score: f64) -> usize {
-        self.keys[1..].iter().filter(|&&key| key <= score).count().min(self.len - 1)
+        // Counting all the keys, and then leaving out the first, fills whole vectors.
+        let reached = self.keys.iter().filter(|&&key| key <= score).count();
+        (reached - usize::from(self.keys[0] <= score)).min(self.len - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_below(&self, score: f64) -> usize {
         self.keys.iter().filter(|&&key| key < score).count()
     }
 
-    #[inline]
+    #[inline(always)]
+    fn weight_before(&self, index: usize) -> u128 {
+        self.weights[..index].iter().sum()
+    }
+
+    #[inline(always)]
     fn insert(&mut self, index: usize, key: f64, weight: u128) {
         self.keys.copy_within(index..self.len, index + 1);
         self.weights.copy_within(index..self.len, index + 1);
@@ -74,7 +87,8 @@ impl Tree {
             kept.1 += if tied { next.1 } else { 0 };
             tied
         });
-        let mut nodes = Vec::with_capacity(entries.len() / (PACKED - 2) + 4);
+        let mut nodes = zeroed(entries.len() / (FANOUT / 2) + 4);
+        nodes.clear();
         let leaves = entries.chunks(PACKED).map(|run| run.iter().map(|&(key, w)| (key, w, 0)));
         let mut level: Vec<Slot> = leaves.map(|slots| push(&mut nodes, Node::of(slots))).collect();
         if level.is_empty() {
@@ -94,34 +108,54 @@ impl Tree {
         self.total
     }
 
-    /// Adds a positive weight at a finite score.
-    pub fn add(&mut self, score: f64, weight: u128) {
+    /// Starts loading a score's leaf in a large tree, so that several waits for memory overlap.
+    #[inline(always)]
+    pub fn expect(&self, score: f64) {
+        if self.nodes.len() > CACHED {
+            let mut node = &self.nodes[self.root];
+            for _ in 0..self.height {
+                node = &self.nodes[node.children[node.child_for(score)] as usize];
+            }
+            prefetch(node);
+        }
+    }
+
+    /// Adds a weight at a finite score, and returns [`Self::weights_around`] it from before.
+    #[inline(always)]
+    pub fn add(&mut self, score: f64, weight: u128) -> (u128, u128) {
         if self.nodes[self.root].len == FANOUT {
             self.nodes.push(Node::of([(f64::NEG_INFINITY, self.total, self.root as u32)]));
             (self.root, self.height) = (self.nodes.len() - 1, self.height + 1);
         }
-        let mut id = self.root;
+        let (mut id, mut below) = (self.root, 0);
         for _ in 0..self.height {
             let mut index = self.nodes[id].child_for(score);
             if self.nodes[self.nodes[id].children[index] as usize].len == FANOUT {
                 self.split_child(id, index);
                 index = self.nodes[id].child_for(score);
             }
-            self.nodes[id].weights[index] += weight;
-            id = self.nodes[id].children[index] as usize;
+            let node = &mut self.nodes[id];
+            below += node.weight_before(index);
+            node.weights[index] += weight;
+            id = node.children[index] as usize;
         }
+        self.total += weight;
         let leaf = &mut self.nodes[id];
         let index = leaf.count_below(score);
+        below += leaf.weight_before(index);
         if leaf.keys[index] == score {
             leaf.weights[index] += weight;
-        } else {
+            return (below, below + (leaf.weights[index] - weight));
+        }
+        if weight > 0 {
             leaf.insert(index, score, weight);
             self.entries += 1;
         }
-        self.total += weight;
+        (below, below)
     }
 
     /// Takes back a positive weight that was added at this score.
+    #[inline(always)]
     pub fn remove(&mut self, score: f64, weight: u128) {
         let mut node = &mut self.nodes[self.root];
         for _ in 0..self.height {
@@ -140,26 +174,28 @@ impl Tree {
             node.keys[node.len] = f64::INFINITY;
             self.entries -= 1;
         }
-        if self.nodes.len() > self.entries / 6 + 8 {
-            *self = Self::new(self.entries());
+        if self.nodes.len() > self.entries / 5 + 8 {
+            self.repack();
         }
     }
 
     /// The weight below `score`, and up to it.
+    #[inline(always)]
     pub fn weights_around(&self, score: f64) -> (u128, u128) {
         let (mut node, mut below) = (&self.nodes[self.root], 0);
         for _ in 0..self.height {
             let index = node.child_for(score);
-            below += node.weights[..index].iter().sum::<u128>();
+            below += node.weight_before(index);
             node = &self.nodes[node.children[index] as usize];
         }
         let index = node.count_below(score);
-        below += node.weights[..index].iter().sum::<u128>();
+        below += node.weight_before(index);
         let tied = index < node.len && node.keys[index] == score;
         (below, below + if tied { node.weights[index] } else { 0 })
     }
 
     /// The first score whose cumulative weight is at least `weight`, from 1 to the total.
+    #[inline(always)]
     pub fn reaching(&self, mut weight: u128) -> f64 {
         let (mut id, mut key) = (self.root, f64::NAN);
         for _ in 0..=self.height {
@@ -184,6 +220,11 @@ impl Tree {
             .iter()
             .flat_map(|leaf| (0..leaf.len).map(|i| (leaf.keys[i], leaf.weights[i])))
             .collect()
+    }
+
+    #[cold]
+    fn repack(&mut self) {
+        *self = Self::new(self.entries());
     }
 
     #[cold]
@@ -238,7 +279,7 @@ mod tests {
                 if let Some(old) = now.checked_sub(window) {
                     tree.remove(points[old].0, points[old].1);
                 }
-                prop_assert!(tree.nodes.len() <= window / 6 + 10);
+                prop_assert!(tree.nodes.len() <= window / 5 + 10);
                 if now % 37 == 0 {
                     let held = &points[(now + 1).saturating_sub(window)..=now];
                     let below: u128 = held.iter().filter(|p| p.0 < score).map(|p| p.1).sum();

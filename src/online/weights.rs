@@ -8,6 +8,8 @@
 
 use std::collections::VecDeque;
 
+use multiversion::multiversion;
+
 use super::tree::Tree;
 
 /// The units in the anchor's weight.
@@ -44,12 +46,21 @@ impl Weights {
     }
 
     /// Adds one checked point.
+    #[inline]
     pub fn push(&mut self, score: f64, ratio: f64) {
-        let arrival = self.record(score, ratio);
-        let units = self.units(arrival);
-        if units > 0 {
-            self.tree.add(score + 0.0, units);
+        push(self, score, ratio);
+    }
+
+    /// As [`Self::push`], and returns the units below the score and up to it from before. It is
+    /// compiled into its caller, for that caller's processor.
+    #[inline(always)]
+    pub fn rank_and_push(&mut self, score: f64, ratio: f64) -> (u128, u128) {
+        self.tree.expect(score);
+        if let (Some(_), Some(next_to_leave)) = (self.window, self.points.get(1)) {
+            self.tree.expect(next_to_leave.0);
         }
+        let arrival = self.record(score, ratio);
+        let around = self.tree.add(score + 0.0, self.units(arrival));
         let mut changed = ratio > 0.0;
         while let Some((score, old)) = self.pop_expired() {
             let units = self.units(old);
@@ -61,6 +72,7 @@ impl Weights {
         if changed && !(LEAST_TOTAL..MOST_TOTAL).contains(&self.tree.total()) {
             self.move_anchor();
         }
+        around
     }
 
     /// Adds checked points, by one sort if they outnumber those held.
@@ -76,7 +88,7 @@ impl Weights {
     }
 
     /// The weight of `point` when `other`'s is one.
-    #[inline]
+    #[inline(always)]
     pub fn relative(&self, point: Arrival, other: Arrival) -> f64 {
         let quotient = point.ratio / other.ratio;
         if self.decay == 1.0 || point.ratio == 0.0 {
@@ -104,12 +116,12 @@ impl Weights {
         fits
     }
 
-    #[inline]
+    #[inline(always)]
     fn units(&self, point: Arrival) -> u128 {
         units(self.relative(point, self.anchor))
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, score: f64, ratio: f64) -> Arrival {
         self.now += 1;
         let arrival = Arrival { ratio, time: self.now };
@@ -120,7 +132,7 @@ impl Weights {
         arrival
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop_expired(&mut self) -> Option<(f64, Arrival)> {
         let age = (self.now - self.points.front()?.1.time) as usize;
         if age >= self.window? { self.points.pop_front() } else { None }
@@ -147,8 +159,19 @@ impl Weights {
     }
 }
 
+#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+fn push(weights: &mut Weights, score: f64, ratio: f64) {
+    weights.rank_and_push(score, ratio);
+}
+
 /// A weight in units, rounded up so that none vanishes, and capped above any total.
-#[inline]
+#[inline(always)]
 pub fn units(weight: f64) -> u128 {
-    ((weight * ONE).ceil() as u128).min(MOST_TOTAL)
+    let scaled = (weight * ONE).min(MOST_TOTAL as f64);
+    if scaled < (1_u64 << 52) as f64 {
+        return u128::from(scaled.ceil() as u64);
+    }
+    // A whole number: shifting its digits is quicker than the general conversion.
+    let bits = scaled.to_bits();
+    u128::from(bits & ((1 << 52) - 1) | 1 << 52) << ((bits >> 52) - 1075)
 }

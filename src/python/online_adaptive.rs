@@ -2,17 +2,23 @@
 
 use std::sync::Mutex;
 
+use numpy::PyArray1;
+use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::arrays::{Array, filled, run, values};
-use super::online::{OnlineTable, STEP, lock};
+use super::online::{OnlineTable, STEP, Vector, lock};
 use super::table::{PyRows, Table, rows_of};
 use crate::input::check_length;
 use crate::online::{Rule, replay_into};
 use crate::{Adaptive, AdaptiveIntervals, AdaptiveQuantiles, Row};
 
 type PyRow = (f64, Option<f64>, Option<f64>, Option<u32>);
+
+fn row_of((y_hat, ratio, sigma, bin): PyRow) -> Row {
+    Row { y_hat, ratio, sigma, bin }
+}
 
 #[derive(FromPyObject)]
 enum System {
@@ -88,18 +94,33 @@ impl Tracker {
     }
 
     #[pyo3(signature = (row, /))]
-    fn issue<'py>(&self, py: Python<'py>, row: PyRow) -> PyResult<Bound<'py, PyTuple>> {
-        let (y_hat, ratio, sigma, bin) = row;
-        let (row, mut bounds) = (Row { y_hat, ratio, sigma, bin }, vec![0.0; self.width]);
-        with_parts!(self, py, |rule, system| rule.issue(system, row, &mut bounds))?;
-        PyTuple::new(py, bounds)
+    fn interval(&self, py: Python, row: PyRow) -> PyResult<(f64, f64)> {
+        let mut ends = [0.0; 2];
+        check_length("interval", ends.len(), self.width)?;
+        with_parts!(self, py, |rule, system| rule.issue(system, row_of(row), &mut ends))?;
+        Ok(ends.into())
+    }
+
+    #[pyo3(signature = (row, /))]
+    fn issue<'py>(&self, py: Python<'py>, row: PyRow) -> PyResult<Vector<'py>> {
+        let mut bounds = vec![0.0; self.width];
+        with_parts!(self, py, |rule, system| rule.issue(system, row_of(row), &mut bounds))?;
+        Ok(PyArray1::from_slice(py, &bounds))
     }
 
     #[pyo3(signature = (y, row, issued, /))]
-    fn update(&self, py: Python, y: f64, row: PyRow, issued: Option<Vec<f64>>) -> PyResult<()> {
-        let (y_hat, ratio, sigma, bin) = row;
-        let row = Row { y_hat, ratio, sigma, bin };
-        Ok(with_parts!(self, py, |rule, system| rule.update(system, row, y, issued.as_deref()))?)
+    fn update(&self, py: Python, y: f64, row: PyRow, issued: Option<Bound<PyAny>>) -> PyResult<()> {
+        let ends: [f64; 2];
+        let issued = match &issued {
+            None => None,
+            Some(bounds) if bounds.is_instance_of::<PyTuple>() => {
+                ends = bounds.extract::<(f64, f64)>()?.into();
+                Some(&ends[..])
+            }
+            // Subclasses, such as masked arrays, mean more than their numbers.
+            Some(bounds) => Some(values(bounds.cast_exact::<PyArray1<f64>>()?.to_dyn())?),
+        };
+        Ok(with_parts!(self, py, |rule, system| rule.update(system, row_of(row), y, issued))?)
     }
 
     fn replay<'py>(&self, rows: PyRows, y: Array<'py>, delay: usize) -> PyResult<Array<'py>> {

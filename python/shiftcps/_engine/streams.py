@@ -6,15 +6,14 @@ checked. A state means the same to both engines.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 from .protocol import Array, Floats, Indices, Rows, Side
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
 #: One test row: its prediction, ratio, sigma and bin code.
 Row: TypeAlias = tuple[float, float | None, float | None, int | None]
+#: The bounds that were given for a row, if they are known.
+Issued: TypeAlias = tuple[float, float] | Array | None
 #: Residuals, ratios and arrival times; the time now; the ratio and time of the point that weights
 #: are measured against; and whether points have ratios, once that is settled.
 TableState: TypeAlias = tuple[Array, Array, Indices, int, tuple[float, int], bool | None]
@@ -75,10 +74,13 @@ class Tracker(Protocol):
     def levels(self) -> list[float]:
         """Return the intervals' one miss rate, or the quantiles' levels, as they are now."""
 
-    def issue(self, row: Row, /) -> tuple[float, ...]:
+    def interval(self, row: Row, /) -> tuple[float, float]:
+        """Return one row's two bounds."""
+
+    def issue(self, row: Row, /) -> Array:
         """Return one row's k bounds."""
 
-    def update(self, y: float, row: Row, issued: Sequence[float] | None, /) -> None:
+    def update(self, y: float, row: Row, issued: Issued, /) -> None:
         """Judge a label by the bounds issued for it, or else by today's, and learn it."""
 
     def replay(self, rows: Rows, y: Array, delay: int) -> Array:

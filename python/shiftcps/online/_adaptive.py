@@ -75,17 +75,16 @@ class Adaptive:
         >>> round(adaptive.alpha, 3)
         0.01
         """
-        if issued is None or type(issued) is tuple:
-            try:
-                row = y_hat, likelihood_ratio, sigma, self._codes[bin]
-                return self._tracker.update(y, row, issued)
-            except REFUSED:
-                pass
+        try:
+            row = y_hat, likelihood_ratio, sigma, self._codes[bin]
+            return self._tracker.update(y, row, issued)  # type: ignore[arg-type]
+        except REFUSED:
+            pass
         y, row = floats.scalar(y, "y"), self._checked_row(y_hat, likelihood_ratio, sigma, bin)
         floats.scalar(y - row[0], "y - y_hat")
         bounds = None
         if issued is not None:
-            bounds = floats.vector(issued, "issued", floats.NUMBER).tolist()
+            bounds = floats.vector(issued, "issued", floats.NUMBER)
             if len(bounds) != self._width:
                 raise ValueError(f"issued must hold {self._width} bounds, but has {len(bounds)}")
         self._tracker.update(y, row, bounds)

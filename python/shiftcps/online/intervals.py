@@ -110,11 +110,10 @@ class AdaptiveIntervals(Adaptive):
         (110.0, 190.0)
         """
         try:
-            return self._tracker.issue((y_hat, likelihood_ratio, sigma, self._codes[bin]))  # type: ignore[return-value]
+            return self._tracker.interval((y_hat, likelihood_ratio, sigma, self._codes[bin]))
         except REFUSED:
             pass
-        low, high = self._tracker.issue(self._checked_row(y_hat, likelihood_ratio, sigma, bin))
-        return low, high
+        return self._tracker.interval(self._checked_row(y_hat, likelihood_ratio, sigma, bin))
 
     @property
     def alpha(self) -> float:

@@ -99,12 +99,10 @@ class AdaptiveQuantiles(Adaptive):
         array([110., 190.])
         """
         try:
-            bounds = self._tracker.issue((y_hat, likelihood_ratio, sigma, self._codes[bin]))
+            return self._tracker.issue((y_hat, likelihood_ratio, sigma, self._codes[bin]))
         except REFUSED:
-            bounds = ()
-        return np.array(
-            bounds or self._tracker.issue(self._checked_row(y_hat, likelihood_ratio, sigma, bin))
-        )
+            pass
+        return self._tracker.issue(self._checked_row(y_hat, likelihood_ratio, sigma, bin))
 
     @property
     def levels(self) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...protocol import Array, Rows
-from ...streams import Row
+from ...streams import Issued, Row
 from .rules import IntervalRule, QuantileRule
 from .scalars import each_row, finite, number
 from .table import OnlineTable
@@ -33,23 +33,26 @@ class Tracker:
         with self._lock:
             return self._rule.levels()
 
-    def issue(self, row: Row, /) -> tuple[float, ...]:
-        with self._lock:
-            return self._rule.issue(self._table, self._arguments(row))
+    def interval(self, row: Row, /) -> tuple[float, float]:
+        low, high = self.issue(row).tolist()
+        return low, high
 
-    def update(self, y: float, row: Row, issued: Sequence[float] | None, /) -> None:
-        arguments, y = self._arguments(row), finite(y)
-        residual = finite(y - finite(row[0]))
-        if issued is not None and len(issued := [*map(number, issued)]) != self._rule.width:
-            raise ValueError("issued has the wrong length")
+    def issue(self, row: Row, /) -> Array:
         with self._lock:
-            if issued is None:
-                issued = self._rule.issue(self._table, arguments)
-            else:
-                self._table.cdf_one(y, 0.5, *arguments)  # checks the row
-            self._rule.adapt(self._table, arguments, y, issued)
-            if self._online:
-                self._table.update(residual, row[1])
+            return np.array(self._rule.issue(self._table, self._arguments(row)))
+
+    def update(self, y: float, row: Row, issued: Issued, /) -> None:
+        arguments, y = self._arguments(row), finite(y)
+        finite(y - finite(row[0]))
+        if issued is not None and type(issued) not in (tuple, np.ndarray):
+            raise TypeError("issued must be a tuple or an array")
+        with self._lock:
+            bounds = self._rule.issue(self._table, arguments)  # also checks the row
+            if issued is not None:
+                bounds = tuple(map(number, issued))
+            if len(bounds) != self._rule.width:
+                raise ValueError("issued has the wrong length")
+            self._learn(y, row, bounds)
 
     def replay(self, rows: Rows, y: Array, delay: int) -> Array:
         steps, labels = list(each_row(rows)), y.tolist()
@@ -59,7 +62,7 @@ class Tracker:
                 if step < len(y):
                     bounds[step] = self.issue(steps[step])
                 if (index := step - delay) >= 0:
-                    self.update(labels[index], steps[index], bounds[index].tolist())
+                    self._learn(labels[index], steps[index], bounds[index].tolist())
         return bounds
 
     def state(self) -> list[float]:
@@ -70,6 +73,11 @@ class Tracker:
         if len(state) != len(self._rule.state):
             raise ValueError("state has the wrong length")
         self._rule.state = list(state)
+
+    def _learn(self, y: float, row: Row, issued: Sequence[float]) -> None:
+        self._rule.adapt(self._table, self._arguments(row), y, issued)
+        if self._online:
+            self._table.update(y - float(row[0]), row[1])
 
     def _arguments(self, row: Row) -> Sequence[Any]:
         """Return the part of a row that the table's queries take."""
