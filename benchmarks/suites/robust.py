@@ -89,14 +89,24 @@ def queries(size: int) -> Iterator[Case]:
         yield Case(f"{name}, {size:,} rows", ours, theirs, units=size)
 
 
+def calibration(size: int) -> Case:
+    """Include a first interval, since tables are built when they are first needed."""
+    residuals, y_hat, lower, upper = rows(size, 0)
+
+    def ours() -> Array:
+        system = ImprecisePredictiveSystem(residuals, lower_ratios=lower, upper_ratios=upper)
+        return system.predict(y_hat, lower_ratios=lower, upper_ratios=upper).interval(0.9)
+
+    def theirs() -> Array:
+        return NumPyBounds(residuals, lower, upper).box_interval(y_hat, upper)
+
+    return Case(
+        f"bounded ratios, calibration and intervals, {size:,} rows", ours, theirs, units=size
+    )
+
+
 def cases() -> Iterator[Case]:
     for size in SIZES:
         yield from queries(size)
     for size in SIZES[2:]:
-        residuals, _, lower, upper = rows(size, 0)
-        yield Case(
-            f"bounded ratios, calibration, {size:,} rows",
-            partial(ImprecisePredictiveSystem, residuals, lower_ratios=lower, upper_ratios=upper),
-            partial(NumPyBounds, residuals, lower, upper),
-            units=size,
-        )
+        yield calibration(size)

@@ -34,9 +34,13 @@ def taus(rows: int, random_state: RandomState) -> Array:
     return (_unseeded if random_state is None else options.generator(random_state)).random(rows)
 
 
-def levels(percentiles: Any, name: str) -> Array:
-    """Turn one percentile or several into probabilities."""
-    return floats.vector(percentiles, name, _PERCENT) / 100
+def levels(percentiles: Any, name: str) -> list[float]:
+    """Turn None, one percentile or several into probabilities."""
+    if percentiles is None:
+        return []
+    if type(percentiles) in (int, float) and 0 <= percentiles <= 100:
+        return [percentiles / 100]
+    return [each / 100 for each in floats.vector(percentiles, name, _PERCENT).tolist()]
 
 
 def limits(y_min: Any, y_max: Any) -> tuple[Any, Any]:

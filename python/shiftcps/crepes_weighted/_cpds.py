@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _engine
 from .._inputs import floats
 from ..distributions.base import MAX_ATOMS
-from ..distributions.primitives import CHUNK_ATOMS, tabulate
 from ..distributions.split import SplitDistribution
 
 if TYPE_CHECKING:
@@ -16,10 +16,13 @@ if TYPE_CHECKING:
 
     from .._engine.protocol import Array
 
+#: Atoms scored at a time: few enough to stay in the cache.
+_CHUNK = 1 << 15
+
 
 def cpds(dist: Any, by_bins: bool) -> Array | list[Array] | dict[int, Array]:
     """List each row's atoms and masses, as `ConformalPredictiveSystem.predict` describes."""
-    split = dist if isinstance(dist, SplitDistribution) else dist._ranks
+    split = _split(dist)
     scores, weights, edges = split._scores._points
     if split._scores.labels is None:
         _check_size(len(dist) * len(scores))
@@ -38,6 +41,11 @@ def cpds(dist: Any, by_bins: bool) -> Array | list[Array] | dict[int, Array]:
     return [in_bin_order[position] for position in np.argsort(order).tolist()]
 
 
+def _split(dist: Any) -> SplitDistribution:
+    """Return the distribution that holds the scores and their weights."""
+    return dist if type(dist) is SplitDistribution else dist._of_scores  # type: ignore[no-any-return]
+
+
 def _check_size(atoms: int) -> None:
     if atoms > MAX_ATOMS:
         raise ValueError(
@@ -51,14 +59,15 @@ def _atoms(dist: Any, scores: Array, weights: Array) -> Array:
     # Two contiguous planes fill, and later read, much faster than interleaved pairs.
     planes = np.empty((2, len(dist), len(scores)))
     values = planes[0]
-    if not isinstance(dist, SplitDistribution):
-        values[:] = dist._place(scores)
-    else:
+    if type(dist) is SplitDistribution:
         y_hat, _, sigmas, _ = dist._rows
         if sigmas is not None:
             scores = np.multiply(np.reshape(sigmas, (-1, 1)), scores, out=values)
         np.add(y_hat[:, None], scores, out=values)
-    np.multiply((1 - dist._test_mass())[:, None], weights, out=planes[1])
+    else:
+        values[:] = dist._place(scores)
+    # All but the test mass lies below infinity.
+    np.multiply(_split(dist)._cdf(np.inf, 0.0)[:, None], weights, out=planes[1])
     return planes.transpose(1, 2, 0)
 
 
@@ -95,12 +104,13 @@ def calculate_crps(
     values = floats.array(pairs[..., 0], "the atoms of cpds")
     masses = floats.array(pairs[..., 1], "the masses of cpds", floats.RATIO)
     labels = floats.vector(y, "y", floats.NUMBER, rows=len(pairs))
-    step, total = max(1, CHUNK_ATOMS // pairs.shape[1]), 0.0
-    for start in range(0, len(labels), step):
-        part = slice(start, start + step)
-        table, rows = tabulate(values[part], masses[part])
-        total += float(table.crps(rows, labels[part]).sum())
-    return total / len(labels)
+    placed = masses.sum(axis=1, keepdims=True)
+    if not placed.all():
+        return np.inf  # a row without atoms, as for `PredictiveDistribution.crps`
+    engine, step = _engine.load(_engine.backend()), max(1, _CHUNK // pairs.shape[1])
+    parts = (slice(start, start + step) for start in range(0, len(labels), step))
+    scores = [engine.listed_crps(values[at], masses[at] / placed[at], labels[at]) for at in parts]
+    return float(np.concatenate(scores).mean())
 
 
 def get_crps(

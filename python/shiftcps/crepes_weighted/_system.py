@@ -263,11 +263,14 @@ def _percentiles(
     dist: PredictiveDistribution, lower: Any, higher: Any, y_min: Any, y_max: Any
 ) -> Array | None:
     """Return both kinds side by side, with one warning for the two; None if there are none."""
-    if higher is None:
-        bounds, finite = dist._quantiles(levels(lower, "lower_percentiles"), "lower")
+    lows, highs = levels(lower, "lower_percentiles"), levels(higher, "higher_percentiles")
+    if not lows and not highs:
+        return None
+    if not lows or not highs:
+        bounds, finite = dist._quantiles(np.array(lows + highs), "lower" if lows else "upper")
+    elif max(lows) < 0.5 < min(highs):
+        bounds, finite = dist._quantiles(np.array(lows + highs), "outer")
     else:
-        bounds, finite = dist._quantiles(levels(higher, "higher_percentiles"), "upper")
-        if lower is not None:
-            first, first_finite = dist._quantiles(levels(lower, "lower_percentiles"), "lower")
-            bounds, finite = np.concatenate([first, bounds], axis=1), finite and first_finite
-    return dist._finish(bounds, finite, *limits(y_min, y_max)) if bounds.shape[1] else None
+        parts = dist._bounds(np.array(lows), "lower"), dist._bounds(np.array(highs), "upper")
+        bounds, finite = np.hstack(parts), False
+    return dist._finish(bounds, finite, *limits(y_min, y_max))

@@ -20,6 +20,8 @@ from .._inputs import floats
 from .._inputs.floats import FINITE, RATIO
 from .primitives import first_float, just_below
 from .robust import Envelope, by_row
+from .scores import Scores
+from .split import SplitDistribution
 from .system import PredictiveSystem
 
 if TYPE_CHECKING:
@@ -27,13 +29,12 @@ if TYPE_CHECKING:
 
     from .._engine.protocol import Array, Backend, Floats, Indices, Rows, Side, Table
     from .base import PredictiveDistribution
-    from .scores import Scores
-    from .split import SplitDistribution
 
 _LOWER, _UPPER = 0, 1
 #: Tables kept for tail probabilities that were asked for before.
 _KEPT_TAILS = 4
 _MAX_TEST_WEIGHT = 1e300
+_ORDINARY = 1e100
 
 
 class ImprecisePredictiveSystem:
@@ -77,16 +78,12 @@ class ImprecisePredictiveSystem:
         lower, upper = _checked_bounds(lower_ratios, upper_ratios, len(residuals))
         if len(upper) and not upper.any():
             raise ValueError("upper_ratios are all zero, so no row resembles the target")
-
-        def system(ratios: Array) -> PredictiveSystem:
-            return PredictiveSystem(
-                residuals, likelihood_ratios=ratios, sigmas=sigmas, bins=bins, backend=backend
-            )
-
-        self._middle = system(upper - (upper - lower) / 2)
         # Row numbers, given as ratios, come back in the order that the engine sorts rows into.
-        order = system(np.arange(1.0, len(upper) + 1))._table.points()[1].astype(np.int64) - 1
-        self._box = _Box(self._middle._scores, lower[order], upper[order])
+        numbers = np.arange(1.0, len(upper) + 1)
+        self._numbered = PredictiveSystem(
+            residuals, likelihood_ratios=numbers, sigmas=sigmas, bins=bins, backend=backend
+        )
+        self._box = _Box(self._numbered._scores, lower, upper)
 
     def predict(
         self,
@@ -123,16 +120,14 @@ class ImprecisePredictiveSystem:
             others: Any = lower_ratios, upper_ratios, sigmas, bins
             centres = np.full(next((len(each) for each in others if np.ndim(each)), 1), centres)
         lower, upper = _checked_bounds(lower_ratios, upper_ratios, len(centres))
-        middle = self._middle.predict(
-            centres, likelihood_ratios=upper - (upper - lower) / 2, sigmas=sigmas, bins=bins
-        )
-        return ImpreciseDistribution(middle, self._box, lower, upper)
+        checked = self._numbered.predict(centres, likelihood_ratios=1.0, sigmas=sigmas, bins=bins)
+        return ImpreciseDistribution(checked, self._box, lower, upper)
 
     def __len__(self) -> int:
-        return len(self._middle)
+        return len(self._numbered)
 
     def __repr__(self) -> str:
-        return f"<ImprecisePredictiveSystem: {len(self)} rows, {self._middle.backend}>"
+        return f"<ImprecisePredictiveSystem: {len(self)} rows, {self._numbered.backend}>"
 
 
 def _checked_bounds(lower_ratios: Any, upper_ratios: Any, rows: int) -> tuple[Array, Array]:
@@ -147,28 +142,45 @@ def _checked_bounds(lower_ratios: Any, upper_ratios: Any, rows: int) -> tuple[Ar
     return lower, upper
 
 
+def _midpoints(lower: Array, upper: Array) -> Array:
+    return upper - (upper - lower) / 2
+
+
 class _Box:
-    """The calibration rows' bounds, in the order of their scores, and tables built from them."""
+    """The calibration rows' bounds, and tables built from them. `scores` has their row numbers."""
 
     def __init__(self, scores: Scores, lower: Array, upper: Array) -> None:
         self._scores, self._given = scores, (lower, upper)
-        self._values, _, edges = scores.table.points()
+        self._values, numbers, edges = scores.table.points()
+        order = numbers.astype(np.intp) - 1
+        self._weights = [lower.take(order), upper.take(order)]
         starts, sizes = edges[:-1], np.diff(edges)
         codes = np.arange(len(sizes), dtype=np.uint32)
         self._codes = np.repeat(codes, sizes) if scores.given[2] else None
-        # Each bin's weights are relative to its largest, so that no sum overflows.
-        largest = np.maximum.reduceat(upper, starts)
-        largest[largest == 0] = 1
-        self._weights = np.stack([lower, upper]) / np.repeat(largest, sizes)
-        # These end with an entry for every bin that calibration never saw.
-        self.scales = np.append(largest, 1.0)
-        self.totals = np.pad(np.add.reduceat(self._weights, starts, axis=1), ((0, 0), (0, 1)))
+        # The arrays below end with an entry for every bin that calibration never saw.
+        largest = np.append(np.maximum.reduceat(self._weights[_UPPER], starts), 0.0)
+        self.has_weight = largest > 0
+        largest[~self.has_weight] = 1
+        #: What each bin's ratios were divided by, if their sums might overflow or lose digits.
+        self.scales: Array | None = None
+        if not 1 / _ORDINARY < largest.min() <= largest.max() < _ORDINARY:
+            self.scales = largest
+            self._weights = [each / np.repeat(largest[:-1], sizes) for each in self._weights]
+        self.totals = [np.append(np.add.reduceat(each, starts), 0.0) for each in self._weights]
         self.gaps = self.totals[_UPPER] - self.totals[_LOWER]
-        self.has_weight = self.totals[_UPPER] > 0
         self._blends: dict[float, Table] = {}
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         return type(self), (self._scores, *self._given)
+
+    @cached_property
+    def middle(self) -> Scores:
+        """The scores with the midpoints of their bounds, for summaries."""
+        scores, (lower, upper) = self._scores, self._given
+        ratios = _midpoints(lower, upper)[scores.table.points()[1].astype(np.intp) - 1]
+        return Scores(
+            self._values, ratios, self._codes, scores.labels, scores.given[1], scores.backend
+        )
 
     @cached_property
     def below(self) -> list[Table]:
@@ -200,25 +212,33 @@ class _Box:
 class ImpreciseDistribution(Envelope):
     """The distribution of an `ImprecisePredictiveSystem`."""
 
-    __slots__ = ("_bins", "_box", "_given")
-    _centre: SplitDistribution
+    __slots__ = ("_bins", "_box", "_checked", "_given")
 
-    def __init__(self, centre: SplitDistribution, box: _Box, lower: Array, upper: Array) -> None:
-        self._centre, self._box, self._given = centre, box, (lower, upper)
-        codes = centre._rows[3]
-        self._bins = 0 if codes is None else np.minimum(codes, len(box.scales) - 1)
+    def __init__(self, checked: SplitDistribution, box: _Box, lower: Array, upper: Array) -> None:
+        self._checked, self._box, self._given = checked, box, (lower, upper)
+        codes = checked._rows[3]
+        self._bins = 0 if codes is None else np.minimum(codes, len(box.gaps) - 1)
+
+    @property
+    def _centre(self) -> SplitDistribution:  # type: ignore[override]
+        y_hat, _, sigmas, codes = self._checked._rows
+        rows = y_hat, _midpoints(*self._given), sigmas, codes
+        return SplitDistribution(self._box.middle, rows, self._checked._unseen_bins)
+
+    def __len__(self) -> int:
+        return len(self._given[_UPPER])
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self._centre, self._box, *self._given)
+        return type(self), (self._checked, self._box, *self._given)
 
     def _take(self, rows: Indices) -> Self:
-        return type(self)(self._centre._take(rows), self._box, *(b[rows] for b in self._given))
+        return type(self)(self._checked._take(rows), self._box, *(b[rows] for b in self._given))
 
     def _test_weights(self, bound: int) -> Array:
+        if (scales := self._box.scales) is None:
+            return self._given[bound]
         with np.errstate(over="ignore"):
-            return np.asarray(
-                np.minimum(self._given[bound] / self._box.scales[self._bins], _MAX_TEST_WEIGHT)
-            )
+            return np.asarray(np.minimum(self._given[bound] / scales[self._bins], _MAX_TEST_WEIGHT))
 
     def _lower(self, y: Floats, tau: Floats) -> Array:
         return self._share(y, tau, _LOWER, _UPPER)
@@ -228,13 +248,14 @@ class ImpreciseDistribution(Envelope):
 
     def _share(self, y: Floats, tau: Floats, left: int, right: int) -> Array:
         """Return Q(y, tau), with the weights at one bound below `y` and at the other above it."""
-        y_hat, _, sigmas, codes = self._centre._rows
+        y_hat, _, sigmas, codes = self._checked._rows
         box, bins = self._box, self._bins
         below = box.below[left].cdf((y_hat, 0.0, sigmas, codes), y, tau)
         above = box.above[right].cdf((-y_hat, 0.0, sigmas, codes), -y, 1 - tau)
         for part, bound, share in ((below, left, tau), (above, right, 1 - tau)):
-            part *= by_row(box.totals[bound, bins], y)
-            part += by_row(share * self._test_weights(bound), y)
+            part *= by_row(box.totals[bound][bins], y)
+            if not isinstance(share, float) or share:
+                part += by_row(share * self._test_weights(bound), y)
         above += below
         if np.count_nonzero(above) == above.size and codes is None:
             return np.divide(below, above, out=below)
@@ -244,7 +265,7 @@ class ImpreciseDistribution(Envelope):
 
     def _blend(self, tail: float) -> tuple[Table, Rows]:
         """Return the ordinary system whose bounds for a tail probability are this one's."""
-        y_hat, _, sigmas, codes = self._centre._rows
+        y_hat, _, sigmas, codes = self._checked._rows
         weights = self._test_weights(_UPPER) + tail * self._box.gaps[self._bins]
         return self._box.blend(tail), (y_hat, weights, sigmas, codes)
 

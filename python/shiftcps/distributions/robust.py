@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 def by_row(values: Floats, y: Floats) -> Any:
     """Shape one number a row so that it broadcasts against Q(y, tau)."""
-    return values[:, None] if np.ndim(y) == 2 and isinstance(values, np.ndarray) else values
+    return (
+        values[:, None] if isinstance(values, np.ndarray) and getattr(y, "ndim", 0) == 2 else values
+    )
 
 
 def scale_odds(share: Any, factor: Any) -> Any:

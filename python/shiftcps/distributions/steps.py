@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 
 
 class StepDistribution(PredictiveDistribution):
-    """Distributions of such scores, `ranks`, mapped to labels by (m, M) `samples` in any order.
+    """Distributions of such scores, mapped to labels by (m, M) `samples` in any order.
 
     All labels from one sample up to the next share a score. So a lower bound is the start of its
     score's step and an upper bound is the end. An atom sits at the start, or the first sample.
     """
 
-    def __init__(self, ranks: SplitDistribution, samples: Array) -> None:
-        self._ranks, self._samples = ranks, samples
+    def __init__(self, of_scores: SplitDistribution, samples: Array) -> None:
+        self._of_scores, self._samples = of_scores, samples
 
     @cached_property
     def _sorted(self) -> Array:
@@ -36,22 +36,22 @@ class StepDistribution(PredictiveDistribution):
         return np.arange(width + 1) / width
 
     def __len__(self) -> int:
-        return len(self._ranks)
+        return len(self._of_scores)
 
     def _take(self, rows: Indices) -> Self:
-        return type(self)(self._ranks._take(rows), self._samples[rows])
+        return type(self)(self._of_scores._take(rows), self._samples[rows])
 
     def _cdf(self, y: Floats, tau: Floats) -> Array:
         if np.ndim(y) == 2:
             return np.column_stack([self._cdf(column, tau) for column in np.transpose(y)])
         at_or_below = (self._samples <= np.reshape(y, (-1, 1))).sum(axis=1)
-        return self._ranks._cdf(at_or_below / self._samples.shape[1], tau)
+        return self._of_scores._cdf(at_or_below / self._samples.shape[1], tau)
 
     def _test_mass(self) -> Array:
-        return self._ranks._test_mass()
+        return self._of_scores._test_mass()
 
     def _bounds(self, levels: Array, side: Side) -> Array:
-        scores = self._ranks._bounds(levels, side)
+        scores = self._of_scores._bounds(levels, side)
         ranks = self._steps.searchsorted(scores, "right" if side == "upper" else "left")
         bounds = self._at(ranks)
         bounds[ranks == 0], bounds[ranks > self._samples.shape[1]] = -inf, inf
@@ -75,9 +75,12 @@ class StepDistribution(PredictiveDistribution):
         # Equal scores make one atom, so there are M of them however many rows calibrated.
         ends = np.nextafter(self._steps[1:], inf)
         ends[-1] = inf
-        masses = np.diff(self._ranks._cdf(ends[None], 0.0), prepend=0.0)
+        masses = np.diff(self._of_scores._cdf(ends[None], 0.0), prepend=0.0)
         placed = masses.sum(axis=1, keepdims=True)
         return self._sorted, np.divide(masses, placed, out=masses, where=placed > 0)
 
     def _cause_of_unbounded(self) -> str:
-        return self._ranks._cause_of_unbounded() or " Labels may lie outside the samples too often."
+        return (
+            self._of_scores._cause_of_unbounded()
+            or " Labels may lie outside the samples too often."
+        )
