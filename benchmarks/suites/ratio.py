@@ -79,6 +79,7 @@ def cases() -> Iterator[Case | Figure]:
     for name, X in [
         ("one row", source[:1]),
         ("one row of a frame", pd.DataFrame(source[:1])),
+        ("100 rows", source[:100]),
         ("10⁵ rows", source),
     ]:
         ours, theirs = partial(ratio.predict, X), partial(odds, rival, X)

@@ -81,7 +81,8 @@ def diagnose(
         )
     verdict: Verdict = "weak" if findings else "ok"
     if share := share_without_overlap(*fresh, sample.size):
-        moved = [item.feature for item in balance[:3] if item.before > _TOLERATED_GAP]
+        notable = max(_TOLERATED_GAP, balance[0].before / 2)
+        moved = [item.feature for item in balance[:3] if item.before > notable]
         advice = f" Look first at {_names(moved)}." if moved else ""
         verdict, findings = "no overlap", [no_overlap_message(share) + advice]
     findings = findings or [_ALL_IS_WELL]
