@@ -96,13 +96,43 @@ pub enum Place {
     Between { from: usize, share: f64 },
 }
 
-/// Copies rows of `count` values, sorting each, which mends quantiles that cross.
-pub fn sort_rows(out: &mut [f64], source: &[f64], count: usize) {
+/// Joins matrices side by side, each given with its width, and sorts each row of the result. That
+/// mends quantiles that cross.
+pub fn sort_rows(out: &mut [f64], blocks: &[(&[f64], usize)]) {
+    let count = blocks.iter().map(|&(_, width)| width).sum();
     parallel::fill(out, count, |first, out| {
-        out.copy_from_slice(&source[first * count..][..out.len()]);
-        for row in out.chunks_exact_mut(count).filter(|row| !row.is_sorted()) {
-            row.sort_unstable_by(f64::total_cmp);
+        let mut start = 0;
+        for &(block, width) in blocks {
+            let (rows, block) = (out.chunks_exact_mut(count), &block[first * width..]);
+            if width == count {
+                out.copy_from_slice(&block[..out.len()]);
+            } else if width == 1 {
+                rows.zip(block).for_each(|(row, &value)| row[start] = value);
+            } else if width > 1 {
+                let pairs = rows.zip(block.chunks_exact(width));
+                pairs.for_each(|(row, part)| row[start..][..width].copy_from_slice(part));
+            }
+            start += width;
+        }
+        match count {
+            2 => sort_short::<2>(out),
+            3 => sort_short::<3>(out),
+            4 => sort_short::<4>(out),
+            5 => sort_short::<5>(out),
+            _ => out.chunks_exact_mut(count).for_each(|row| row.sort_unstable_by(f64::total_cmp)),
         }
         true
     });
+}
+
+/// Sorts rows of `COUNT` values without branches, which crossing quantiles would mispredict.
+fn sort_short<const COUNT: usize>(values: &mut [f64]) {
+    for row in values.as_chunks_mut::<COUNT>().0 {
+        for end in 1..COUNT {
+            for at in (0..end).rev() {
+                let (a, b) = (row[at], row[at + 1]);
+                (row[at], row[at + 1]) = (if a < b { a } else { b }, if a < b { b } else { a });
+            }
+        }
+    }
 }

@@ -24,11 +24,15 @@ fn layout(knots: &Array, levels: &[f64], cells: &Array) -> PyResult<([usize; 2],
 }
 
 #[pyfunction]
-pub fn sorted_rows<'py>(matrix: Array<'py>) -> PyResult<Array<'py>> {
-    let (&[_, count], source) = (matrix.shape(), values(&matrix)?) else {
-        return Err(mismatch());
-    };
-    Ok(filled(matrix.py(), matrix.shape(), |out| sort_rows(out, source, count))?.0)
+pub fn sorted_rows<'py>(py: Python<'py>, blocks: Vec<Array<'py>>) -> PyResult<Array<'py>> {
+    let rows = *blocks.first().and_then(|block| block.shape().first()).ok_or_else(mismatch)?;
+    let parts = blocks.iter().map(|block| match *block.shape() {
+        [height, width] if height == rows => Ok((values(block)?, width)),
+        _ => Err(mismatch()),
+    });
+    let parts = parts.collect::<PyResult<Vec<_>>>()?;
+    let shape = [rows, parts.iter().map(|&(_, width)| width).sum()];
+    Ok(filled(py, &shape, |out| sort_rows(out, &parts))?.0)
 }
 
 #[pyfunction]

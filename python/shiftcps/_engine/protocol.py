@@ -149,8 +149,8 @@ class Engine(Protocol):
     ) -> Array:
         """As `listed_quantiles`, for runs that are moved, scaled and weighted by (K, m) arrays."""
 
-    def sorted_rows(self, matrix: Array) -> Array:
-        """Return a copy of a matrix with each row in order."""
+    def sorted_rows(self, blocks: list[Array]) -> Array:
+        """Join matrices side by side, and sort each row of the result."""
 
     def knot_scores(self, knots: Array, levels: Array, typical_width: float, y: Array) -> Array:
         """Return the (m, w) levels of (m, w) or (1, w) labels among (m, k) sorted knots."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .. import _engine
 from .._inputs import floats
 from .knots import KnotDistribution, KnotScale
+from .split import SplitDistribution
 from .system import PredictiveSystem
 
 if TYPE_CHECKING:
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     from .._engine.protocol import Array, Backend
 
 # The differences and slopes of such numbers cannot overflow.
-_PREDICTION = floats.Domain(-1e280, 1e280, "finite (at most 1e280 in size)")
+PREDICTION = floats.Domain(-1e280, 1e280, "finite (at most 1e280 in size)")
+_TINY = 1e-280
 
 
 def checked_levels(levels: Any) -> Array:
@@ -35,19 +37,20 @@ def levels_for(levels: Any, count: int) -> Array:
 
 def knot_matrix(predictions: Any, name: str, count: int | None, backend: Backend) -> Array:
     """Check quantiles or samples, and return a copy with each row sorted."""
-    matrix = floats.array(predictions, name, _PREDICTION)
+    matrix = floats.array(predictions, name, PREDICTION)
     if matrix.ndim != 2 or not matrix.shape[1] or count not in (None, matrix.shape[1]):
         raise ValueError(
             f"{name} must have shape (rows, {count or 'samples'}), with a column for each level or "
             f"sample, but has shape {matrix.shape}"
         )
-    return _engine.load(backend).sorted_rows(matrix)
+    return _engine.load(backend).sorted_rows([matrix])
 
 
 def _typical_width(knots: Array) -> float:
     """Return the rows' mean width, or any number of the labels' size if they have none."""
-    sizes = knots[:, -1] - knots[:, 0], np.abs(knots[:, 0]), np.ones(1)
-    return next(mean for size in sizes if (mean := float(size.mean())) > 1e-280)
+    if (width := float((knots[:, -1] - knots[:, 0]).mean())) > _TINY:
+        return width
+    return size if (size := float(np.abs(knots[:, 0]).mean())) > _TINY else 1.0
 
 
 class QuantileSystem:
@@ -96,16 +99,29 @@ class QuantileSystem:
         rows, count = knots.shape
         if not rows:
             raise ValueError("predictions is empty: calibration needs at least one row")
-        ordered = levels_for(levels, count)
-        labels, width = floats.vector(y, "y", rows=rows), _typical_width(knots)
-        scores = _engine.load(backend).knot_scores(knots, ordered, width, labels[:, None])
+        labels = floats.vector(y, "y", rows=rows)
+        self._calibrate(labels, knots, levels_for(levels, count), likelihood_ratios, bins, backend)
+
+    def _calibrate(
+        self,
+        y: Array,
+        knots: Array,
+        levels: Array,
+        likelihood_ratios: Any,
+        bins: Any,
+        backend: Backend,
+    ) -> Self:
+        """Take checked labels, sorted knots and their levels."""
+        width = _typical_width(knots)
+        scores = _engine.load(backend).knot_scores(knots, levels, width, y[:, None])
         self._system = PredictiveSystem(
             floats.vector(scores.reshape(-1), "y over the predictions' width"),
             likelihood_ratios=likelihood_ratios,
             bins=bins,
             backend=backend,
         )
-        self._scale = KnotScale(self._system._scores, ordered, width)
+        self._scale = KnotScale(self._system._scores, levels.copy(), width)
+        return self
 
     def predict(
         self,
@@ -131,9 +147,11 @@ class QuantileSystem:
 
     def _predict(self, knots: Array, likelihood_ratios: Any, bins: Any) -> KnotDistribution:
         """Take over the result of `knot_matrix`."""
-        of_scores = self._system.predict(
-            np.zeros(len(knots)), likelihood_ratios=likelihood_ratios, bins=bins
-        )
+        scores, zeros = self._scale.scores, np.zeros(len(knots))
+        if likelihood_ratios is None and bins is None and not any(scores.given):
+            of_scores = SplitDistribution(scores, (zeros, None, None, None))  # saves a copy
+        else:
+            of_scores = self._system.predict(zeros, likelihood_ratios=likelihood_ratios, bins=bins)
         return KnotDistribution(self._scale, knots, of_scores)
 
     @property

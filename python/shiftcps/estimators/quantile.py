@@ -11,9 +11,15 @@ from sklearn.pipeline import Pipeline
 
 from .. import _engine
 from .._inputs import floats
-from ..distributions.quantile_system import QuantileSystem, checked_levels, knot_matrix, levels_for
+from ..distributions.quantile_system import (
+    PREDICTION,
+    QuantileSystem,
+    checked_levels,
+    knot_matrix,
+    levels_for,
+)
 from ._base import DistributionRegressor
-from ._data import numeric_labels, predictions, row_count
+from ._data import numeric_labels, row_count
 from ._split import HeldOut, SplitEstimator, trained_copy
 from .binning import fit_binning, parse_binning
 
@@ -134,13 +140,19 @@ class WeightedConformalQuantileRegressor(DistributionRegressor, SplitEstimator):
         """Return each row's sorted predictions."""
         if not (rows := row_count(X)):
             return np.empty((0, count or 1))
-        if _is_list(self.estimator_):
-            outputs = np.column_stack([predictions(model, X) for model in self.estimator_])
-        elif np.ndim(outputs := self.estimator_.predict(X)) == 1:
-            outputs = np.asarray(outputs)[:, None]
-        knots = knot_matrix(outputs, "the model's prediction", count, _engine.backend())
+        name, backend = "the model's prediction", _engine.backend()
+        if _is_list(models := self.estimator_):
+            columns = [
+                floats.vector(each.predict(X), name, PREDICTION, rows=rows) for each in models
+            ]
+            if count not in (None, len(models)):
+                raise ValueError(f"levels has length {count}, but there are {len(models)} models")
+            return _engine.load(backend).sorted_rows([column[:, None] for column in columns])
+        if np.ndim(outputs := models.predict(X)) == 1:
+            outputs = floats.vector(outputs, name)[:, None]
+        knots = knot_matrix(outputs, name, count, backend)
         if len(knots) != rows:
-            raise floats.length_error("the model's prediction", len(knots), rows)
+            raise floats.length_error(name, len(knots), rows)
         return knots
 
     def _check_params(self) -> None:
@@ -182,12 +194,8 @@ class WeightedConformalQuantileRegressor(DistributionRegressor, SplitEstimator):
             summaries = _centres_and_widths(knots, self.levels_)
             self.binning_ = fit_binning(self.binning, *summaries)
             bins = self.binning_ and self.binning_(rows.X, *summaries)
-        self.system_ = QuantileSystem(
-            rows.labels,
-            knots,
-            levels=self.levels_,
-            likelihood_ratios=shift.calibration_ratios,
-            bins=bins,
+        self.system_ = QuantileSystem.__new__(QuantileSystem)._calibrate(
+            rows.labels, knots, self.levels_, shift.calibration_ratios, bins, _engine.backend()
         )
 
 

@@ -11,9 +11,11 @@ _NO_WIDTH, _LEAST_WIDTH = 1e-6, 1e-2
 _ROUND_TRIP = 16 * np.finfo(np.float64).eps
 
 
-def sorted_rows(matrix: Array) -> Array:
-    """Return a copy with each row in order."""
-    return np.sort(matrix, axis=1)
+def sorted_rows(blocks: list[Array]) -> Array:
+    """Join matrices side by side, and sort each row of the result."""
+    joined = np.hstack(blocks)
+    joined.sort(axis=1)
+    return joined
 
 
 def tail_slopes(knots: Array, levels: Array, typical_width: float) -> Array:
