@@ -47,7 +47,7 @@ impl<'a> Distributions<'a> {
     pub fn interval(&self, confidence: f64) -> Result<Vec<[f64; 2]>, Error> {
         Domain::PROBABILITY.check("confidence", &[confidence])?;
         Ok(self.collect(|out: &mut [[f64; 2]]| {
-            _ = self.0.quantiles(&Level::central(confidence), out.as_flattened_mut())
+            _ = self.0.intervals(confidence, out.as_flattened_mut())
         }))
     }
 

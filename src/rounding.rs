@@ -26,14 +26,19 @@ fn last_residual(score: f64, sigma: f64) -> f64 {
     if (above(product) / sigma <= score) & (score != 0.0) { above(product) } else { fitting }
 }
 
-/// The largest label whose score is at most `score`.
+/// The largest label whose residual is at most `residual`; NaN if their sum is infinite.
 #[inline(always)]
-pub fn last_label(score: f64, y_hat: f64, sigma: Option<f64>) -> f64 {
-    let residual = sigma.map_or(score, |sigma| last_residual(score, sigma));
+fn last_within(residual: f64, y_hat: f64) -> f64 {
     // `y - y_hat` rounds to `residual` up to halfway to the next number.
     let (sum, lost) = two_sum(y_hat, residual);
     let nearest = sum + (lost + 0.5 * (above(residual) - residual));
-    let last = if nearest - y_hat <= residual { nearest } else { below(nearest) };
+    if nearest - y_hat <= residual { nearest } else { below(nearest) }
+}
+
+/// The largest label whose score is at most `score`.
+#[inline(always)]
+pub fn last_label(score: f64, y_hat: f64, sigma: Option<f64>) -> f64 {
+    let last = last_within(sigma.map_or(score, |sigma| last_residual(score, sigma)), y_hat);
     let plain = label(score, y_hat, sigma);
     if (plain.abs() < f64::INFINITY) & !last.is_nan() { last + 0.0 } else { plain }
 }
@@ -53,7 +58,9 @@ pub fn label(score: f64, y_hat: f64, sigma: Option<f64>) -> f64 {
 /// [`label`], raised where needed to take in every label whose score is at most `score`.
 #[inline(always)]
 pub fn upper_label(score: f64, y_hat: f64, sigma: Option<f64>) -> f64 {
-    let (plain, last) = (label(score, y_hat, sigma), last_label(score, y_hat, sigma));
+    let plain = label(score, y_hat, sigma);
+    // Without a sigma, the comparison below is guard enough against infinities.
+    let last = sigma.map_or(last_within(score, y_hat), |_| last_label(score, y_hat, sigma));
     if last > plain { last } else { plain }
 }
 

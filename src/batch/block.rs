@@ -83,10 +83,14 @@ impl<'a> Block<'a> {
 
     #[inline(always)]
     pub fn load(&mut self, span: Span) {
-        self.len = span.len;
+        // No later block is longer than the first.
+        let is_first = std::mem::replace(&mut self.len, span.len) == 0;
         Grid::new(self.rows.y_hat, 1).load(span, &mut self.y_hat);
         if let Some(sigmas) = self.rows.sigmas {
             Grid::new(sigmas, 1).load(span, &mut self.sigma);
+        }
+        if self.is_uniform() && !is_first {
+            return;
         }
         if let Some(bins) = self.rows.bins {
             for (lane, id) in
@@ -114,14 +118,20 @@ impl<'a> Block<'a> {
         self.rows.sigmas.is_some()
     }
 
+    /// Whether every row has the same bin and weight, and so the same quantiles of the score.
+    #[inline(always)]
+    pub fn is_uniform(&self) -> bool {
+        self.rows.bins.is_none_or(|bins| bins.len() == 1)
+            && self.rows.ratios.is_none_or(|ratios| ratios.len() == 1)
+    }
+
     /// Sets `test_range` for the rows just loaded.
     #[inline(always)]
     pub fn measure_tests(&mut self) {
         if self.rows.bins.is_some_and(|bins| bins.len() > 1) {
             return;
         }
-        let lanes =
-            if self.rows.ratios.is_some_and(|ratios| ratios.len() > 1) { self.len } else { 1 };
+        let lanes = if self.is_uniform() { 1 } else { self.len };
         // Bits order like the weights, and integer extremes vectorise.
         let bits = self.test[..lanes].iter().map(|test| test.abs().to_bits() as i64);
         let range = bits.fold([i64::MAX, 0], |[low, high], bits| [low.min(bits), high.max(bits)]);

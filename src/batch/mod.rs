@@ -1,7 +1,7 @@
 //! Queries on many rows at once. Lengths and values have been checked by the caller.
 //!
 //! Each kernel takes a block of rows through a few short loops, each of which either vectorises or
-//! does nothing but overlap loads. They are compiled for AVX2 as well, and chosen at run time.
+//! does nothing but overlap loads. AVX2 and AVX-512 versions are chosen at run time.
 
 #![allow(clippy::needless_range_loop, reason = "a lane indexes several arrays at once")]
 
@@ -13,7 +13,7 @@ use multiversion::multiversion;
 
 use crate::input::Domain;
 use crate::level::{Level, Side, weight_exceeding, weight_reaching};
-use crate::rounding::{above, first_label, last_label};
+use crate::rounding::{above, first_label, last_label, lower_label, upper_label};
 use crate::table::{BLOCK, Table, smoothed};
 use crate::{Rows, parallel};
 
@@ -34,6 +34,12 @@ impl Batch<'_> {
         out.len() / self.rows.y_hat.len().max(1)
     }
 
+    fn expect_quantiles(self, count: usize) {
+        if self.rows.ratios.is_some() || self.rows.bins.is_some() {
+            self.table.weights.expect(count, &self.table.bins);
+        }
+    }
+
     /// `Q(y, tau)` for each label of each row.
     pub fn cdf(self, y: Grid<f64>, tau: &[f64], out: &mut [f64]) {
         self.table.scores.expect(out.len(), &self.table.bins);
@@ -50,18 +56,23 @@ impl Batch<'_> {
 
     /// Each row's quantile at each level. Says whether all are finite.
     pub fn quantiles(self, levels: &[Level], out: &mut [f64]) -> bool {
-        if self.rows.ratios.is_some() || self.rows.bins.is_some() {
-            self.table.weights.expect(out.len(), &self.table.bins);
-        }
+        self.expect_quantiles(out.len());
         parallel::fill(out, levels.len(), |first, out| quantiles(self, levels, first, out))
+    }
+
+    /// Each row's central interval. Says whether all are finite.
+    pub fn intervals(self, confidence: f64, out: &mut [f64]) -> bool {
+        self.expect_quantiles(out.len());
+        let [low, high] = Level::central(confidence).map(|end| end.level);
+        parallel::fill(out, 2, |first, out| intervals(self, Some(low), high, first, out))
     }
 
     /// Intervals centred on the predictions, for a table of absolute scores. Says whether all are
     /// finite.
     #[cfg(feature = "python")]
     pub fn symmetric_intervals(self, confidence: f64, out: &mut [f64]) -> bool {
-        self.table.weights.expect(out.len(), &self.table.bins);
-        parallel::fill(out, 2, |first, out| symmetric_intervals(self, confidence, first, out))
+        self.expect_quantiles(out.len());
+        parallel::fill(out, 2, |first, out| intervals(self, None, confidence, first, out))
     }
 
     /// The point quantile at each cell's own level.
@@ -105,7 +116,10 @@ fn blocks(
         .map(move |(index, out)| (span(index, out.len()), out))
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
+    "x86_64+avx2+bmi2+popcnt"
+))]
 fn cdf(
     batch: Batch,
     y: Grid<f64>,
@@ -138,7 +152,10 @@ fn cdf(
     true
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
+    "x86_64+avx2+bmi2+popcnt"
+))]
 fn crps(
     batch: Batch,
     crps_at: &impl Fn(usize, f64) -> f64,
@@ -235,28 +252,47 @@ fn block_quantiles(block: &mut Block, level: Level, values: &mut [f64; BLOCK]) {
     to_labels(block, level, values);
 }
 
-#[cfg(feature = "python")]
-#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
-fn symmetric_intervals(batch: Batch, confidence: f64, first: usize, out: &mut [f64]) -> bool {
+/// Writes each row's two bounds. Without a `low` level, the lower bound mirrors the upper.
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
+    "x86_64+avx2+bmi2+popcnt"
+))]
+fn intervals(batch: Batch, low: Option<f64>, high: f64, first: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
-    let (mut highs, mut finite) = ([0.0; BLOCK], true);
-    let [lower, upper] = [Side::Lower, Side::Upper].map(|side| Level::new(confidence, side));
-    for (span, out) in blocks(first, 1, 2, out) {
+    let ([mut lows, mut highs], mut finite) = ([[0.0; BLOCK]; 2], true);
+    for (index, (span, out)) in blocks(first, 1, 2, out).enumerate() {
         block.load(span);
-        block.measure_tests();
-        quantile_scores(&mut block, upper, &mut highs);
-        let mut lows = highs.map(|radius| -radius);
-        to_labels(&block, lower, &mut lows);
-        to_labels(&block, upper, &mut highs);
-        for (lane, ends) in block.lanes().zip(out.chunks_exact_mut(2)) {
-            (ends[0], ends[1]) = (lows[lane], highs[lane]);
+        if index == 0 || !block.is_uniform() {
+            block.measure_tests();
+            quantile_scores(&mut block, Level::new(high, Side::Upper), &mut highs);
+            match low {
+                Some(low) => quantile_scores(&mut block, Level::new(low, Side::Lower), &mut lows),
+                None => block.lanes().for_each(|lane| lows[lane] = -highs[lane]),
+            }
+        }
+        let pairs = out.as_chunks_mut().0;
+        let ends = |lane: usize, sigma| {
+            let y_hat = block.y_hat[lane];
+            [lower_label(lows[lane], y_hat, sigma), upper_label(highs[lane], y_hat, sigma)]
+        };
+        if block.is_scaled() {
+            for (lane, pair) in block.lanes().zip(pairs) {
+                *pair = ends(lane, Some(block.sigma[lane]));
+            }
+        } else {
+            for (lane, pair) in block.lanes().zip(pairs) {
+                *pair = ends(lane, None);
+            }
         }
         finite &= Domain::FINITE.holds(out);
     }
     finite
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
+    "x86_64+avx2+bmi2+popcnt"
+))]
 fn quantiles(batch: Batch, levels: &[Level], first: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
     let (mut values, mut finite) = ([0.0; BLOCK], true);
@@ -283,7 +319,10 @@ fn quantiles(batch: Batch, levels: &[Level], first: usize, out: &mut [f64]) -> b
     finite
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
+    "x86_64+avx2+bmi2+popcnt"
+))]
 fn draw(batch: Batch, levels: Grid<f64>, first: usize, width: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
     let [mut lane_levels, mut values] = [[0.0; BLOCK]; 2];
@@ -301,7 +340,10 @@ fn draw(batch: Batch, levels: Grid<f64>, first: usize, width: usize, out: &mut [
     true
 }
 
-#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
+    "x86_64+avx2+bmi2+popcnt"
+))]
 fn randomised_intervals(
     batch: Batch,
     levels: [f64; 2],

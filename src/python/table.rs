@@ -147,9 +147,7 @@ impl Table {
         confidence: f64,
     ) -> PyResult<(Array<'py>, bool)> {
         let batch = self.batch(&rows)?;
-        filled(py, &[batch.rows.y_hat.len(), 2], |out| {
-            batch.quantiles(&Level::central(confidence), out)
-        })
+        filled(py, &[batch.rows.y_hat.len(), 2], |out| batch.intervals(confidence, out))
     }
 
     fn symmetric_intervals<'py>(
