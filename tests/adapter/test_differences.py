@@ -109,6 +109,24 @@ def test_the_upper_end_from_samples_is_the_end_of_its_step(peer):
     assert_array_equal([theirs, mine], [[[20, 20]], [[20, 30]]])
 
 
+def test_a_narrow_sampler_gets_finite_intervals_that_cover(peer):
+    class Narrow:
+        def predict(self, X):
+            return X + np.linspace(-0.5, 0.5, 20)
+
+    X, (y_cal, y_test) = np.zeros((2000, 1)), np.random.default_rng(0).normal(size=(2, 2000))
+
+    def coverage(package):
+        model = package.WrapProbabilisticRegressor(Narrow())
+        model.calibrate(X, y_cal)
+        low, high = model.predict_int(X[:1], confidence=0.9)[0]
+        assert np.isfinite([low, high]).all()
+        return np.mean((low <= y_test) & (y_test <= high))
+
+    assert coverage(peer) < 0.5
+    assert coverage(ours) == pytest.approx(0.9, abs=0.03)
+
+
 def test_equal_values_share_a_bin(peer):
     values = np.full(40, 7.0)
     assert len(set(peer.extras.binning(values, 2)[0])) == 2

@@ -10,6 +10,7 @@ from .. import _engine
 from .._inputs import floats
 from ..distributions.base import MAX_ATOMS
 from ..distributions.split import SplitDistribution
+from ..distributions.steps import StepDistribution
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -64,8 +65,10 @@ def _atoms(dist: Any, scores: Array, weights: Array) -> Array:
         if sigmas is not None:
             scores = np.multiply(np.reshape(sigmas, (-1, 1)), scores, out=values)
         np.add(y_hat[:, None], scores, out=values)
-    else:
+    elif type(dist) is StepDistribution:
         values[:] = dist._place(scores)
+    else:
+        values[:] = dist._to_labels(scores[None], np.zeros(len(scores)))
     # All but the test mass lies below infinity.
     np.multiply(_split(dist)._cdf(np.inf, 0.0)[:, None], weights, out=planes[1])
     return planes.transpose(1, 2, 0)

@@ -12,7 +12,8 @@ from .._inputs import floats
 from ..estimators._data import predictions
 from ._arguments import limits
 from ._regressor import ConformalRegressor
-from ._system import ConformalPredictiveSystem, ConformalPredictiveSystemWithCDF, sample_matrix
+from ._samples import InterpolatingSystem, refuse_sigmas, sample_matrix
+from ._system import ConformalPredictiveSystem
 from ._wrapper import Wrapper
 
 if TYPE_CHECKING:
@@ -185,7 +186,7 @@ class WrapRegressor(_RegressionWrapper):
 
 
 class WrapProbabilisticRegressor(_RegressionWrapper):
-    """Calibrate a model that predicts samples, with the guarantee of `PredictiveSystem`.
+    """Calibrate a model that predicts samples, as `QuantileSystem` does and with its guarantee.
 
     Parameters
     ----------
@@ -198,7 +199,7 @@ class WrapProbabilisticRegressor(_RegressionWrapper):
     ...         return np.add(X, np.arange(100.0))
     >>> model = WrapProbabilisticRegressor(Sampler()).calibrate([[0]] * 99, range(99))
     >>> model.predict_int([[1000]], confidence=0.9).round()
-    array([[1004., 1095.]])
+    array([[1004., 1094.]])
     """
 
     def predict(self, X: Any) -> Array:
@@ -214,10 +215,8 @@ class WrapProbabilisticRegressor(_RegressionWrapper):
         likelihood_ratios: ArrayLike | None = None,
     ) -> Self:
         """Calibrate on rows that the learner never saw, as `WrapRegressor.calibrate` does."""
-        samples = sample_matrix(self.learner.predict(X), "the model's prediction", sigmas)
-        scores = (samples <= floats.vector(y, "y", rows=len(samples))[:, None]).mean(axis=1)
-        system = ConformalPredictiveSystemWithCDF()
-        self._predictor = system.fit(scores, None, bins, likelihood_ratios)
+        refuse_sigmas(sigmas)
+        self._predictor = InterpolatingSystem(y, self._outputs(X), bins, likelihood_ratios)
         return self
 
     def _outputs(self, X: Any) -> Array:

@@ -5,7 +5,8 @@ from ._cpds import calculate_crps, get_crps
 from ._metrics import get_test_results
 from ._predictor import ConformalPredictor
 from ._regressor import ConformalRegressor
-from ._system import ConformalPredictiveSystem, ConformalPredictiveSystemWithCDF
+from ._samples import ConformalPredictiveSystemWithCDF
+from ._system import ConformalPredictiveSystem
 from ._wrap_classifier import WrapClassifier
 from ._wrap_regressor import WrapProbabilisticRegressor, WrapRegressor
 
