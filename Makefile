@@ -9,7 +9,7 @@ DATA ?= data
 NEWEST ?= $(PYTHON)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: setup demo test lint bench bench-shift clean
+.PHONY: setup demo test lint bench bench-shift bench-streams check-decay clean
 .PHONY: docs dist test-dist test-oldest test-newest bench-oldest bench-newest
 .PHONY: bench-backends bench-dask bench-rust
 
@@ -98,6 +98,12 @@ test-oldest test-newest: test-%: .venv-%
 bench-oldest bench-newest: bench-%: .venv-%
 	$(BIN)/uv pip install --quiet --python $< --group bench
 	$</bin/python -m benchmarks $(SUITES)
+
+bench-streams: setup
+	$(BIN)/python benchmarks/drift_study.py
+
+check-decay: setup
+	$(BIN)/python benchmarks/long_decay.py
 
 clean:
 	rm -rf .venv* target dist site python/shiftcps/_engine/*.so

@@ -17,6 +17,7 @@ from shiftcps import (
 
 Array = NDArray[np.float64]
 Table = Iterator[tuple[str, ...]]
+Source = Callable[[Generator], ShiftMonitor]
 #: The mean and standard deviation of the residuals in each regime.
 REGIMES = [(0.0, 1.0), (0.0, 2.5), (1.5, 1.0), (0.0, 0.5), (-1.0, 2.0)]
 
@@ -39,6 +40,14 @@ def interval_table(streams: int) -> Table:
 
         return run
 
+    def late_without_issued(past: Array, y: Array) -> Array:
+        adaptive, intervals = AdaptiveIntervals(OnlinePredictiveSystem(past, window=250)), []
+        for step in range(len(y)):
+            intervals.append(adaptive.interval_one(0.0))
+            if step >= 50:
+                adaptive.update(y[step - 50], 0.0)
+        return np.array(intervals)
+
     methods = {
         "Fixed system": lambda past, y: PredictiveSystem(past).predict(0 * y).interval(),
         "Window of 250": lambda past, y: OnlinePredictiveSystem(past, window=250).replay(0, y)[1],
@@ -48,6 +57,7 @@ def interval_table(streams: int) -> Table:
         "DtACI, window of 250": adaptive("dtaci", 250),
         "ACI, window of 250, labels 50 late": adaptive("aci", 250, 50),
         "DtACI, window of 250, labels 50 late": adaptive("dtaci", 250, 50),
+        "The same without `issued`": late_without_issued,
     }
     yield "Method", "Missed", "Worst stream", "Error over 200 steps", "Infinite"
     for name, method in methods.items():
@@ -87,7 +97,7 @@ def false_alarm_table(streams: int, steps: int = 10_000, size: int = 200) -> Tab
         x = rng.normal(mean, 1, rows)
         return np.exp(x / 2) * rng.normal(size=rows), np.exp(x - 0.5)
 
-    def observed(memory: int, mean: float = 0.0, seeded: bool = True) -> Callable[..., None]:
+    def observed(memory: int, mean: float = 0.0, seeded: bool = True) -> Source:
         def run(rng: Generator) -> ShiftMonitor:
             past = draw(rng, size * seeded, 0)[0]
             monitor = ShiftMonitor(residuals=past, memory=memory, random_state=rng)
@@ -96,7 +106,9 @@ def false_alarm_table(streams: int, steps: int = 10_000, size: int = 200) -> Tab
 
         return run
 
-    def fed(learns: bool, weighted: bool = False, target_ratio: bool = True, **options: float):
+    def fed(
+        learns: bool, weighted: bool = False, target_ratio: bool = True, **options: float
+    ) -> Source:
         def run(rng: Generator) -> ShiftMonitor:
             (past, past_ratios), (y, ratios) = draw(rng, size, 0), draw(rng, steps, weighted)
             if not weighted:
@@ -124,7 +136,7 @@ def false_alarm_table(streams: int, steps: int = 10_000, size: int = 200) -> Tab
         "`update`: online system, decay 0.99": fed(True, decay=0.99),
         "`update`: fixed system": fed(False),
         "`update`: fixed system, true ratios": fed(False, True),
-        "`update`: online system, source ratios for target rows too": fed(True, True),
+        "`update`: online system, target rows learnt with their ratios": fed(True, True),
         "`update`: online system, ratio 1 for target rows": fed(True, True, False),
     }
     yield "Source of p-values", "Streams with a false alarm"

@@ -61,3 +61,9 @@ def test_airfoil_coverage_matches_tibshirani_et_al(example, data_file):
     assert coverage["No shift"] == pytest.approx(0.902, abs=0.01)
     assert coverage["Shift, unweighted"] == pytest.approx(0.822, abs=0.01)
     assert coverage["Shift, known ratio"] == pytest.approx(0.909, abs=0.01)
+
+
+def test_the_forecast_picture_is_drawn(example, tmp_path, capsys):
+    example("forecast_stream").main([str(tmp_path / "streams.png")])
+    assert (tmp_path / "streams.png").stat().st_size > 10_000
+    assert "Alarm at hour 16" in capsys.readouterr().out

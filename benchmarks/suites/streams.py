@@ -74,13 +74,12 @@ def replay_case(size: int) -> Case:
     system, chunks = OnlinePredictiveSystem(PAST, window=HELD), batches(size)
     rival, zeros, few = ConformalPredictiveSystem().fit(PAST), np.zeros(size), min(size, 2000)
     return Case(
-        f"replay, n = 10,000, {size:,} steps",
+        f"replay, window of 10,000, {size:,} steps",
         lambda: system.replay(zeros, next(chunks), random_state=RNG),
         lambda: rival.predict_p_online(zeros[:few], FRESH[:few]),
         "crepes",
-        50 if size >= HELD else 2,
-        size,
-        few,
+        units=size,
+        rival_units=few,
     )
 
 
@@ -89,9 +88,11 @@ def martingale_cases(size: int) -> Iterator[Case]:
     monitor, jumper, online = ShiftMonitor(), SimpleJumper(), OnlineJumper(store_p_values=False)
     # The same p-values again and again would look like a change.
     uniform = cycle(RNG.random((min(2000, 2 * 10**6 // size), size)))
-    case = partial(Case, target=50 if size >= HELD else 2, units=size, rival_units=few)
+    case = partial(Case, units=size, rival_units=few)
     name, ours = f"martingale, {size:,} steps", lambda: monitor.update(next(uniform))
-    yield case(name, ours, lambda: jumper.apply(p_values[:few]), "crepes")
+    yield case(
+        name, ours, lambda: jumper.apply(p_values[:few]), "crepes", 50 if size >= HELD else 2
+    )
     if size <= 100:
         yield case(name, ours, lambda: [online.update(p) for p in next(uniform)], "online-cp")
     watcher, rival = ShiftMonitor(residuals=PAST), ConformalPredictiveSystem().fit(PAST)
@@ -163,6 +164,15 @@ def adaptive_case(name: str, adaptive: Any, rival: Any, rival_name: str, size: i
 
 def cases() -> Iterator[Case]:
     yield from single_step_cases()
+    y_hat, y = np.zeros(HELD), FRESH[:HELD]
+    yield Case(
+        "calibrate on 10,000 rows and replay 10,000",
+        lambda: OnlinePredictiveSystem(PAST).replay(y_hat, y),
+        lambda: ConformalPredictiveSystem().fit(PAST).predict_p_online(y_hat, y),
+        "crepes",
+        50,
+        HELD,
+    )
     yield from map(replay_case, SIZES)
     for size in SIZES:
         yield from martingale_cases(size)
