@@ -71,6 +71,10 @@ def binned(package: Any, test: Rows) -> Callable[[], object]:
     return ask(system.predict, test, bins=test.labels, lower_percentiles=5, higher_percentiles=95)
 
 
+def whole_job(package: Any, test: Rows) -> Callable[[], object]:
+    return lambda: ask(wrapped(package, len(test.y)).predict_int, test, confidence=0.5)()
+
+
 def from_samples(package: Any, test: Rows) -> Callable[[], object]:
     model, known = package.WrapProbabilisticRegressor(Identity()), rows(CALIBRATION, 1)
     model.calibrate(known.samples, known.y, likelihood_ratios=known.ratios)
@@ -138,6 +142,7 @@ def weighted() -> Iterator[Case]:
         "predict_int, central": lambda p, t: ask(wrapped(p).predict_int, t),
         "predict_int, symmetric": lambda p, t: ask(wrapped(p, cps=False).predict_int, t),
         "percentiles, 10 bins": binned,
+        "evaluate, intervals": lambda p, t: ask(wrapped(p, cps=False).evaluate, t, y=t.y),
         "evaluate, a system": lambda p, t: ask(wrapped(p).evaluate, t, y=t.y),
     }
     for name, job in jobs.items():
@@ -156,6 +161,7 @@ def weighted() -> Iterator[Case]:
         SIZES[1:],
         slow=False,
     )
+    yield from race("calibrate, then as many intervals", whole_job, crepes_weighted, (100,))
 
 
 def beside_crepes() -> Iterator[Case]:
@@ -174,6 +180,12 @@ def beside_crepes() -> Iterator[Case]:
     for name, job in slow.items():
         yield from race(name, job, crepes, (1, 100, 100_000))
     yield from race(
+        "evaluate, class sets",
+        lambda p, t: partial(unweighted(p, "Classifier").evaluate, t.alphas, classes, t.labels),
+        crepes_weighted,
+        SIZES[:3],
+    )
+    yield from race(
         "class sets",
         lambda p, t: partial(unweighted(p, "Classifier").predict_set, t.alphas),
         crepes_weighted,
@@ -183,14 +195,23 @@ def beside_crepes() -> Iterator[Case]:
     yield from race("unweighted symmetric intervals", plain_intervals, crepes, slow=False)
     jobs: dict[str, Job] = {
         "fit, unweighted": lambda p, t: partial(p.ConformalPredictiveSystem().fit, t.y),
+        "hinge of every class": lambda p, t: partial(p.extras.hinge, t.proba),
+        "get_oob": lambda p, t: partial(p.extras.get_oob, 0, len(t.y)),
         "binning into 10": lambda p, t: partial(p.extras.binning, t.y),
         "binning by boundaries": lambda p, t: partial(p.extras.binning, t.y, boundaries),
     }
     for name, job in jobs.items():
-        yield from race(name, job, crepes, (100, 1_000_000), slow=False)
+        yield from race(name, job, crepes, (100, 100_000), slow=False)
     for name, ensemble in (("neighbours", False), ("a forest", True)):
         job = partial(difficulty, ensemble=ensemble)
         yield from race(f"difficulty from {name}", job, crepes, SIZES[:3], slow=False)
+    yield from race(
+        "fitting a scaled difficulty",
+        lambda p, t: partial(p.extras.DifficultyEstimator().fit, t.X, y=t.y, scaler=True),
+        crepes,
+        (CALIBRATION,),
+        slow=False,
+    )
 
 
 def cases() -> Iterator[Case]:

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import shiftcps.crepes_weighted as ours
-from shiftcps import InsufficientCalibrationWarning, PredictiveSystem
+from shiftcps import InsufficientCalibrationWarning, PredictiveSystem, WeightedConformalRegressor
 
 R = np.arange(1.0, 100)
 ONE, ZERO = np.ones(1), np.zeros(1)
@@ -300,3 +300,15 @@ def test_crepes_rounds_a_tied_level_outward_and_scales_crps_twice():
         assert theirs.evaluate(ZERO, ZERO, sigmas=3 * ONE, metrics=["CRPS"])["CRPS"] == 4.5
     assert_array_equal(PredictiveSystem(R[:19]).predict(ZERO).interval(0.9), [[1, 19]])
     assert PredictiveSystem([-1, 1], sigmas=1).predict(ZERO, sigmas=3).crps(0) == 1.5
+
+
+def test_mapie_gives_symmetric_intervals_and_refuses_too_few_rows(data):
+    mapie = pytest.importorskip("mapie.regression", reason="mapie is in the bench group")
+    X, y, learner = data.cal.X, data.cal.y, LinearRegression().fit(data.test.X, data.test.y)
+    theirs = mapie.SplitConformalRegressor(learner).conformalize(X, y).predict_interval(X)[1]
+    model = WeightedConformalRegressor(learner).calibrate(X, y)
+    assert_allclose(model.predict_interval(X, kind="symmetric")[..., None], theirs)
+    with pytest.raises(ValueError, match="too low"):
+        mapie.SplitConformalRegressor(learner).conformalize(X[:5], y[:5]).predict_interval(X)
+    with pytest.warns(InsufficientCalibrationWarning):
+        assert np.isinf(model.calibrate(X[:5], y[:5]).predict_interval(X)).all()

@@ -222,3 +222,11 @@ def test_bad_gamma(gamma):
 def test_bad_bounds(lower, upper, message):
     with pytest.raises(ValueError, match=message):
         imprecise([1, 2], lower, upper)
+
+
+@pytest.mark.parametrize(("gamma", "rows"), [(1, 19), (1.5, 43), (2, 76), (3, 171)])
+def test_the_fewest_rows_for_a_finite_interval(gamma, rows):
+    enough, too_few = (PredictiveSystem(range(n)).predict(0.0) for n in (rows, rows - 1))
+    assert np.isfinite(enough.robust(gamma).interval(0.9)).all()
+    with pytest.warns(UserWarning, match="no finite answer"):
+        too_few.robust(gamma).interval(0.9)

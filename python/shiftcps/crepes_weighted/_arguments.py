@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .._inputs.options import RandomState
 
 _PERCENT = floats.Domain(0.0, 100.0, "between 0 and 100")
+_numbering = lru_cache(maxsize=8)(Labels)
 # Seeding a generator for each call would take longer than answering a hundred rows.
 _unseeded = np.random.default_rng()
 
@@ -55,8 +57,8 @@ def class_columns(classes: Any, y: Any, shape: tuple[int, ...]) -> Codes:
     """Find each row's class among the columns of a (rows, classes) matrix."""
     if classes is None:
         raise ValueError("classes must be given with y, to say which column is which")
-    known = label_vector(classes, "classes").tolist()
-    numbering = Labels(known)
+    known = tuple(label_vector(classes, "classes").tolist())
+    numbering = _numbering(known)
     if not len(known) == len(numbering.codes) == shape[1]:
         raise ValueError(
             f"classes must name each of the {shape[1]} columns once, but has {len(known)} "

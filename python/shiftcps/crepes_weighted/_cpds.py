@@ -44,7 +44,7 @@ def cpds(dist: Any, by_bins: bool) -> Array | list[Array] | dict[int, Array]:
 
 def _split(dist: Any) -> SplitDistribution:
     """Return the distribution that holds the scores and their weights."""
-    return dist if type(dist) is SplitDistribution else dist._of_scores  # type: ignore[no-any-return]
+    return dist if type(dist) is SplitDistribution else dist._of_scores
 
 
 def _check_size(atoms: int) -> None:
@@ -63,7 +63,7 @@ def _atoms(dist: Any, scores: Array, weights: Array) -> Array:
     if type(dist) is SplitDistribution:
         y_hat, _, sigmas, _ = dist._rows
         if sigmas is not None:
-            scores = np.multiply(np.reshape(sigmas, (-1, 1)), scores, out=values)
+            scores = np.multiply(np.asarray(sigmas).reshape(-1, 1), scores, out=values)
         np.add(y_hat[:, None], scores, out=values)
     elif type(dist) is StepDistribution:
         values[:] = dist._place(scores)

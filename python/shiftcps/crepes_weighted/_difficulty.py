@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -184,6 +185,16 @@ class _Variance:
         return np.square(ensemble.spread(X))
 
 
+class _Bootstrap(threading.local):
+    """Each thread's generator, as seeding one again is much quicker than making one."""
+
+    def __init__(self) -> None:
+        self.generator = np.random.RandomState()
+
+
+_bootstrap = _Bootstrap()
+
+
 def get_oob(seed: int, n_samples: int) -> Mask:
     """Say which of `n_samples` rows a scikit-learn tree with this seed left out of its bootstrap.
 
@@ -198,5 +209,6 @@ def get_oob(seed: int, n_samples: int) -> Mask:
     """
     rows = options.count(n_samples, "n_samples", 1)
     left_out = np.ones(rows, bool)
-    left_out[np.random.RandomState(seed).randint(0, rows, rows)] = False
+    _bootstrap.generator.seed(seed)
+    left_out[_bootstrap.generator.randint(0, rows, rows)] = False
     return left_out

@@ -140,6 +140,8 @@ class ClassSystem:
         matrix = self._matrix(scores)
         if level == 1:
             return np.zeros(matrix.shape, bool)
+        if likelihood_ratios is None and bins is None and not any(self._system._scores.given):
+            return matrix <= -self._system.quantile_one(level, 0.0, side="lower")
         # Rows that differ in neither ratio nor bin share their thresholds.
         by_class = np.ndim(likelihood_ratios) == 2 and np.shape(likelihood_ratios)[0] == 1  # type: ignore[arg-type]
         shared = bins is None and (likelihood_ratios is None or by_class)

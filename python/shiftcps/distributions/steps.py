@@ -33,7 +33,7 @@ class StepDistribution(PredictiveDistribution):
     def _steps(self) -> Array:
         """The M + 1 values that a score can take."""
         width = self._samples.shape[1]
-        return np.arange(width + 1) / width
+        return np.asarray(np.arange(width + 1) / width)
 
     def __len__(self) -> int:
         return len(self._of_scores)
@@ -51,21 +51,16 @@ class StepDistribution(PredictiveDistribution):
         return self._of_scores._test_mass()
 
     def _bounds(self, levels: Array, side: Side) -> Array:
-        scores = self._of_scores._bounds(levels, side)
+        scores, width = self._of_scores._bounds(levels, side), self._atom_count
         ranks = self._steps.searchsorted(scores, "right" if side == "upper" else "left")
-        bounds = self._at(ranks)
-        bounds[ranks == 0], bounds[ranks > self._samples.shape[1]] = -inf, inf
+        bounds = self._sorted[np.arange(len(self))[:, None], (ranks - 1) % width]
+        bounds[ranks == 0], bounds[ranks > width] = -inf, inf
         return bounds
 
     def _place(self, scores: Array) -> Array:
         """Return the (m, k) atoms that stand for k scores."""
         ranks = self._steps.searchsorted(scores).clip(1, self._samples.shape[1])
-        return self._sorted.take(ranks - 1, axis=1)
-
-    def _at(self, ranks: Indices) -> Array:
-        """Return each row's samples of some ranks, which count from one."""
-        positions = ranks.clip(1, self._samples.shape[1]) - 1
-        return np.take_along_axis(self._sorted, positions, axis=1)
+        return np.asarray(self._sorted.take(ranks - 1, axis=1))
 
     @property
     def _atom_count(self) -> int:
