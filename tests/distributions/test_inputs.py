@@ -187,3 +187,30 @@ def test_later_changes_to_the_inputs_change_nothing(backend):
     x[:], bins[:] = -1, 1
     np.testing.assert_equal(dist.atoms(), expected.atoms())
     np.testing.assert_equal(dist.crps(3), expected.crps(3))
+
+
+LONG_SERIES = [
+    pd.Series,
+    pd.Categorical,
+    lambda labels: pd.Series(labels, dtype=object),
+    lambda labels: pd.Series(labels, dtype=pd.CategoricalDtype(["d", "unused", "c", "b", "a"])),
+    pl.Series,
+    lambda labels: pl.Series(labels, dtype=pl.Categorical),
+    lambda labels: pl.Series(labels, dtype=pl.Enum(["d", "unused", "c", "b", "a"])),
+]
+
+
+@pytest.mark.parametrize("series", LONG_SERIES)
+def test_long_series_of_labels_match_lists(series):
+    rng = np.random.default_rng(0)
+    residuals = rng.normal(size=2000)
+    seen, asked = (rng.choice(list(names), 2000).tolist() for names in ("abc", "abcd"))
+    plain, system = (PredictiveSystem(residuals, bins=bins) for bins in (seen, series(seen)))
+    assert system.bins == plain.bins == ("a", "b", "c")
+    dist = system.predict(residuals, bins=series(asked))
+    np.testing.assert_array_equal(dist.cdf(0.3), plain.predict(residuals, bins=asked).cdf(0.3))
+    with pytest.warns(UserWarning, match="never saw the bin 'd'"):
+        dist.interval()
+    asked[1500] = None
+    with pytest.raises(ValueError, match=r"bins must not be missing, but position 1500"):
+        system.predict(residuals, bins=series(asked))

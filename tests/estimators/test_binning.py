@@ -44,7 +44,7 @@ def test_bins_are_even(values, n_bins):
     ],
 )
 def test_columns_and_functions(binning, X):
-    assert fit_binning(binning, np.zeros(2))(X, np.zeros(2)).tolist() == [3, 4]
+    assert list(fit_binning(binning, np.zeros(2))(X, np.zeros(2))) == [3, 4]
 
 
 @pytest.mark.parametrize(

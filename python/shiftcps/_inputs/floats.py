@@ -46,7 +46,9 @@ def column(
         return values
     result = _checked(values, domain[0], domain[1], copy)
     if result is None:
-        result = _convert(values, name, copy)
+        result = _checked(converted := _convert(values, name, copy), domain[0], domain[1], False)
+    if result is None:
+        result = converted
         if result.ndim == 2 and result.shape[1] == 1:
             result = result[:, 0]
         if result.ndim > 1:
@@ -75,7 +77,9 @@ def grid(values: Any, name: str, domain: Domain, rows: int) -> Floats:
         return values
     result = _checked(values, domain[0], domain[1], False)
     if result is None:
-        result = array(values, name, domain)
+        result = _checked(converted := _convert(values, name, False), domain[0], domain[1], False)
+    if result is None:
+        _check_range(result := converted, values, name, domain)
         if result.ndim == 0:
             return float(result)
         if result.ndim == 2 and len(result) == 1:
@@ -110,10 +114,13 @@ def is_missing(value: Any) -> bool:
 
 def _convert(values: Any, name: str, copy: bool) -> Array:
     """Convert to float64, with NaN for what is missing."""
-    if hasattr(values, "mask") and isinstance(values, np.ndarray):
+    if type(values) is np.ndarray and values.dtype.char in "fl":
+        return values.astype(np.float64, order="C")
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
         values = np.where(np.ma.getmaskarray(values), np.nan, values)
     try:
-        given = np.asarray(values)
+        # Left to itself, NumPy first asks a series for attributes that are slow to refuse.
+        given = np.asarray(values.__array__() if hasattr(type(values), "__array__") else values)
     except ValueError as error:
         raise ValueError(f"{name} is not a regular array of numbers: {error}") from None
     if given.dtype.kind in "OUST":

@@ -12,6 +12,8 @@ from .floats import is_missing, length_error
 
 #: Integer labels that span no more than this, or than their count, are looked up by subscript.
 _DENSE_SPAN = 1 << 16
+#: From this many rows, it pays to let a series find its own distinct values.
+_FACTORISED_FROM = 1000
 
 
 def label_vector(values: Any, name: str, rows: int | None = None) -> np.ndarray[Any, Any]:
@@ -29,6 +31,24 @@ def label_vector(values: Any, name: str, rows: int | None = None) -> np.ndarray[
     if labels.ndim and rows is not None and len(labels) != rows:
         raise length_error(name, len(labels), rows)
     return labels.reshape(-1)
+
+
+def _factorised(values: Any, name: str, rows: int) -> tuple[np.ndarray[Any, Any], Any]:
+    """Return a `label_vector`, and None or each row's position in it.
+
+    A long pandas or polars series of text or categories never becomes an object for each row.
+    """
+    if rows >= _FACTORISED_FROM and getattr(values, "shape", None) == (rows,):
+        if hasattr(values, "factorize") and values.dtype.kind == "O":
+            positions, distinct = values.factorize()
+            if positions.min() >= 0:
+                return label_vector(distinct, name), positions
+        elif hasattr(values, "replace_strict") and values.dtype.to_python() is str:
+            distinct = values.unique()
+            if not distinct.null_count():
+                positions = values.replace_strict(distinct, np.arange(len(distinct)))
+                return label_vector(distinct, name), np.asarray(positions)
+    return label_vector(values, name, rows), None
 
 
 def _order(label: Any) -> tuple[str, Any]:
@@ -63,6 +83,16 @@ class Labels:
         return cls.sorted(_distinct(labels, name))
 
     @classmethod
+    def of_rows(cls, values: Any, name: str, rows: int) -> tuple[Self, Codes]:
+        """Number a user's labels of some rows, and return each row's code too."""
+        given, positions = _factorised(values, name, rows)
+        labels = cls.of(given, name)
+        codes = labels._lookup(given)
+        if positions is not None:
+            return labels, codes[positions]
+        return labels, codes if len(codes) == rows else codes.repeat(rows)
+
+    @classmethod
     def sorted(cls, labels: Iterable[Hashable]) -> Self:
         """Number distinct labels in sorted order: numbers first, then each other type."""
         distinct = list(labels)
@@ -70,6 +100,12 @@ class Labels:
             return cls(sorted(distinct, key=_order))
         except TypeError:  # enumerations, for one, have no order
             return cls(sorted(distinct, key=repr))
+
+    def encode_rows(self, values: Any, name: str, rows: int) -> tuple[Codes, list[Hashable]]:
+        """As `encode`, for a user's labels of some rows. A scalar gives one code."""
+        given, positions = _factorised(values, name, rows)
+        codes, unknown = self.encode(given, name)
+        return codes if positions is None else codes[positions], unknown
 
     def encode(self, labels: np.ndarray[Any, Any], name: str) -> tuple[Codes, list[Hashable]]:
         """Return the codes of a `label_vector`, and the unknown labels, which are numbered on."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._engine.protocol import Array, Backend
 from .._inputs import floats
-from .._inputs.labels import Labels, label_vector
+from .._inputs.labels import Labels
 from .scores import Scores
 
 #: The most calibration rows in one system, so that positions in its table fit 32 bits.
@@ -58,9 +58,7 @@ def calibrate(
         floats.vector(scores, "residuals / sigmas")
     codes = labels = None
     if bins is not None:
-        given = np.broadcast_to(label_vector(bins, "bins", len(scores)), scores.shape)
-        labels = Labels.of(given, "bins")
-        codes = labels.encode(given, "bins")[0]
+        labels, codes = Labels.of_rows(bins, "bins", len(scores))
     return Scores(scores, ratios, codes, labels, sigmas is not None, backend)
 
 

@@ -62,9 +62,7 @@ class ClassSystem:
         self._bins = None
         groups: Any = None
         if bins is not None:
-            given = np.broadcast_to(label_vector(bins, "bins", len(values)), values.shape)
-            self._bins = Labels.of(given, "bins")
-            groups = self._bins.encode(given, "bins")[0]
+            self._bins, groups = Labels.of_rows(bins, "bins", len(values))
         #: The columns that the calibration classes span, or 0 if classes share their rows.
         self._width = 0
         if classes is not None:
@@ -192,7 +190,7 @@ class ClassSystem:
         if likelihood_ratios is not None:
             ratios = _cells(likelihood_ratios, "likelihood_ratios", RATIO, shape)
         if self._bins is not None:
-            codes = self._bins.encode(label_vector(bins, "bins", rows), "bins")[0]
+            codes = self._bins.encode_rows(bins, "bins", rows)[0]
             groups = np.broadcast_to(codes, rows)
         if self._width:
             columns = np.arange(classes)[None]

@@ -9,7 +9,6 @@ import numpy as np
 from .. import _engine
 from .._inputs import floats, options
 from .._inputs.floats import FINITE, NUMBER, POSITIVE, PROBABILITY, RATIO
-from .._inputs.labels import label_vector
 from .base import SIDES
 from .calibration import calibrate, merge
 from .split import SplitDistribution
@@ -130,7 +129,7 @@ class PredictiveSystem:
             scales = floats.column(sigmas, "sigmas", POSITIVE, rows, True)
         if scores.labels is None:
             return SplitDistribution(scores, (centres, ratios, scales, None))
-        codes, unseen = scores.labels.encode(label_vector(bins, "bins", rows), "bins")
+        codes, unseen = scores.labels.encode_rows(bins, "bins", rows)
         return SplitDistribution(scores, (centres, ratios, scales, codes), unseen)
 
     def cdf_one(
@@ -362,7 +361,5 @@ class PredictiveSystem:
             floats.scalar(y_hat, "y_hat"),
             None if ratio is None else floats.scalar(ratio, "likelihood_ratio", RATIO),
             None if sigma is None else floats.scalar(sigma, "sigma", POSITIVE),
-            None
-            if labels is None
-            else int(labels.encode(label_vector(bin, "bin", 1), "bin")[0][0]),
+            None if labels is None else int(labels.encode_rows(bin, "bin", 1)[0][0]),
         )

@@ -9,7 +9,7 @@ from sklearn.model_selection import check_cv
 
 from .._engine.protocol import Array, Indices
 from .._inputs import options
-from .._inputs.labels import Labels, label_vector
+from .._inputs.labels import Labels
 
 
 class Partition:
@@ -62,8 +62,7 @@ class Partition:
 def _shuffled(cv: Any, rows: int, groups: Any, rng: np.random.Generator) -> Indices:
     units = np.arange(rows)
     if groups is not None:
-        given = np.broadcast_to(label_vector(groups, "groups", rows), rows)
-        units = Labels.of(given, "groups").encode(given, "groups")[0].astype(np.int64)
+        units = Labels.of_rows(groups, "groups", rows)[1].astype(np.int64)
     count = int(units.max()) + 1
     folds = max(count, 2) if cv == "loo" else options.count(cv, "cv", 2)
     if folds > count:

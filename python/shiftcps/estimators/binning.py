@@ -94,6 +94,8 @@ class Binning:
         if not (rows := row_count(X)):
             return np.empty(0, np.int64)
         bins = self.rule(X) if self.source == "function" else _column(X, self.rule)
+        if getattr(bins, "shape", None) == (rows,):
+            return bins  # a series numbers its own categories faster than an array of them could
         labels = label_vector(bins, "binning(X)", rows)
         return labels if len(labels) == rows else labels.repeat(rows)
 
