@@ -42,6 +42,10 @@ impl Sample {
         self.before[self.weights.len()]
     }
 
+    fn share_before(&self, position: usize, test: f64) -> f64 {
+        (self.before[position] + test) / (self.total() + test)
+    }
+
     /// How many values have a sum with `other` of at most `limit`, given that at most `count` do.
     #[inline(always)]
     fn descend(&self, mut count: usize, other: f64, limit: f64) -> usize {

@@ -61,7 +61,8 @@ def decide(
         Numbers, names or any other objects.
     utility : callable
         ``utility(action, y, *args)`` takes one action and an array of labels, and gives what the
-        action is worth under each, or one number for all. Minus infinity rules an action out.
+        action is worth under each, or one number for all. Minus infinity rules an action out. It
+        must not write to the labels.
     *args : array-like of shape (m,)
         Numbers for each row, such as prices, which `utility` receives ready to broadcast.
 
@@ -86,10 +87,8 @@ def decide(
     choices = _choices(actions)
     rows = len(distribution)
     columns = [floats.vector(arg, "args", floats.NUMBER, rows=rows) for arg in args]
-    utilities = np.empty((rows, len(choices)))
-    for column, action in zip(utilities.T, choices, strict=True):
-        column[:] = distribution._expect(elementwise(utility, "utility", action), *columns)
-    distribution._summary(utilities)
+    worths = [elementwise(utility, "utility", action) for action in choices]
+    utilities = distribution._summary(distribution._expect_each(worths, *columns).T.copy())
     index = utilities.argmax(axis=1)  # that of a NaN, if there is one
     best, action = utilities[np.arange(rows), index], _as_array(choices)[index]
     if (undefined := np.isnan(best)).any():

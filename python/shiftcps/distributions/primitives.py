@@ -5,7 +5,7 @@ from those alone, and a kind overrides any that it can do faster. All take check
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import inf
 from typing import Any, Self
 
@@ -155,6 +155,10 @@ class Primitives(ABC):
             total = (np.where(weights > 0, outcomes, 0.0) * weights).sum(axis=1)
             out[rows] = np.where(weights.any(axis=1), total, np.nan)
         return out
+
+    def _expect_each(self, functions: Sequence[Callable[..., Array]], *columns: Array) -> Array:
+        """Return the (k, m) averages of k functions, each as `_expect` takes it."""
+        return np.array([self._expect(f, *columns) for f in functions])
 
     def _mean(self) -> Array:
         return self._expect(lambda values: values)

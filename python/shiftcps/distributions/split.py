@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .scores import Scores
 
 #: Atoms that `expect` holds at a time, so that the temporaries of its function stay in the cache.
-_CACHED_ATOMS = 16_000
+_CACHED_ATOMS = 32_000
 
 
 class SplitDistribution(PredictiveDistribution):
@@ -101,18 +101,23 @@ class SplitDistribution(PredictiveDistribution):
     def _expect(self, f: Callable[..., Array], *columns: Array) -> Array:
         if self._scores.labels is not None:
             return super()._expect(f, *columns)
-        scores, weights = self._scores.distinct_atoms
-        out, (y_hat, _, sigmas, _) = np.empty(len(self)), self._rows
-        step = max(1, _CACHED_ATOMS // len(scores))
+        return np.asarray(self._expect_each([f], *columns)[0])
+
+    def _expect_each(self, functions: Sequence[Callable[..., Array]], *columns: Array) -> Array:
+        if self._scores.labels is not None:
+            return super()._expect_each(functions, *columns)
+        (scores, weights), (y_hat, _, sigmas, _) = self._scores.distinct_atoms, self._rows
+        out, step = np.empty((len(functions), len(self))), max(1, _CACHED_ATOMS // len(scores))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
             spread = scores if sigmas is None else np.reshape(take(sigmas, rows), (-1, 1)) * scores
-            values = y_hat[rows, None] + spread
-            outcomes = f(values, *[column[rows, None] for column in columns])
-            if outcomes.shape != values.shape:
-                outcomes = np.broadcast_to(outcomes, values.shape)
-            # Unlike a matrix product, this sums a row in the same order wherever it is in a batch.
-            np.einsum("ij,j->i", outcomes, weights, out=out[rows])
+            values, numbers = y_hat[rows, None] + spread, [column[rows, None] for column in columns]
+            values.flags.writeable = len(functions) == 1
+            for f, averages in zip(functions, out, strict=True):
+                if (outcomes := f(values, *numbers)).shape != values.shape:
+                    outcomes = np.broadcast_to(outcomes, values.shape)
+                # A product for each row, so that its sum does not depend on its place in a batch.
+                averages[rows] = (outcomes[:, None] @ weights)[:, 0]
         return out
 
     def _mean(self) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._engine import backend
+from .. import _engine
 from ..distributions.calibration import calibrate
 from ..distributions.effects.difference import Difference
 from ..distributions.system import PredictiveSystem
@@ -89,5 +89,5 @@ class Arms:
         weights = shifted(np.where(self.treatment, self.odds[1], self.odds[0]), self.ratios)
         signed = np.where(self.treatment, self.residuals, -self.residuals)
         # Arms without any overlap have no weight, and rightly give infinite bounds.
-        scores = calibrate(signed, weights, None, self.treatment, backend(), whole=False)
+        scores = calibrate(signed, weights, None, self.treatment, _engine.backend(), whole=False)
         return PredictiveSystem._of(scores)

@@ -23,6 +23,8 @@ def row_count(X: Any, name: str = "X") -> int:
 
 def take_rows(X: Any, rows: Indices) -> Any:
     """Select rows by position, keeping the container's type where it can be indexed."""
+    if type(X) is np.ndarray:
+        return X[rows]
     return _safe_indexing(indexable(X)[0], rows)
 
 

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 #: By their value of ``treatment``.
 ARMS = "control", "treated"
-#: Stands for infinite odds: a unit that is never in this arm takes all the mass.
-_MAX_ODDS = 1e150
+#: Keeps finite the odds of a unit that is never in an arm. It still takes all the mass.
+_LEAST_CHANCE = 1e-150
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,7 @@ class KnownPropensity:
         """Return each row's odds against being in each of `arms`."""
         treated = self.probabilities(X, given)
         chances = 1 - treated, treated
-        with np.errstate(divide="ignore", over="ignore"):
-            return [
-                np.minimum(np.divide(chances[1 - arm], chances[arm]), _MAX_ODDS) for arm in arms
-            ]
+        return [chances[1 - arm] / (chances[arm] + _LEAST_CHANCE) for arm in arms]
 
     def probabilities(self, X: Any, given: Any) -> Floats:
         """Return each row's chance of treatment."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..primitives import flagged
-from ..robust import Envelope, by_row, scale_odds
+from ..robust import Envelope, scale_odds
 from .offset import tied_range
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class EffectBounds(Envelope):
         return type(self)(self._centre, min(self._gamma * gamma, 1e150))
 
     def _arms(self) -> tuple[PredictiveDistribution, PredictiveDistribution]:
-        return self._centre.treated.robust(self._gamma), self._centre.control.robust(self._gamma)
+        treated, control, gamma = self._centre.treated, self._centre.control, self._gamma
+        return (treated, control) if gamma == 1 else (treated.robust(gamma), control.robust(gamma))
 
     def _lower(self, y: Floats, tau: Floats) -> Array:
         least = tied_range(y, self._centre._offset, self._centre._error)[0]
@@ -54,10 +55,9 @@ class EffectBounds(Envelope):
 
     def _tail(self, pairs: Pairs, limits: Array) -> Array:
         """Return the least level whose lower bound is above each limit."""
-        tests = (
-            np.broadcast_to(by_row(each, limits), limits.shape).ravel()
-            for each in self._centre.test_weights()
-        )
+        tests = self._centre.test_weights()
+        if limits.ndim == 2:
+            tests = tests[0].repeat(limits.shape[1]), tests[1].repeat(limits.shape[1])
         share = pairs.least_share(limits.ravel(), *tests).reshape(limits.shape)
         return np.minimum(2 * self._widened(share), 1.0)
 

@@ -49,9 +49,9 @@ class Term(NamedTuple):
 
     def test_weights(self, ratios: Floats | None, rows: int) -> Array:
         """Put test rows' ratios on the scale of the weights."""
-        with np.errstate(over="ignore"):
-            weights = np.divide(1.0 if ratios is None else ratios, self.scale, out=np.empty(rows))
-        return np.minimum(weights, _MAX_TEST_WEIGHT, out=weights)
+        most, weights = self.scale * _MAX_TEST_WEIGHT, np.empty(rows)
+        np.minimum(1.0 if ratios is None else ratios, most, out=weights)
+        return np.divide(weights, self.scale, out=weights)
 
     def coarsened(self, size: int) -> tuple[Array, Array]:
         """Replace runs of neighbours by their mean, to leave at most `size` values."""

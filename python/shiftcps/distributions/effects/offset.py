@@ -94,7 +94,7 @@ class Offset(PredictiveDistribution):
 
     def _moved(self, bounds: Array, outward: Any) -> Array:
         """Move (m, k) bounds in place. Rounding keeps order, so what was inside stays inside."""
-        signs = np.broadcast_to(outward, bounds.shape[1])
+        signs = [outward] * bounds.shape[1] if isinstance(outward, float) else outward
         # NumPy is slow to broadcast over rows as short as these.
         for column, sign in zip(bounds.T, signs, strict=True):
             column += self._offset + sign * self._error
