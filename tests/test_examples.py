@@ -67,3 +67,42 @@ def test_the_forecast_picture_is_drawn(example, tmp_path, capsys):
     example("forecast_stream").main([str(tmp_path / "streams.png")])
     assert (tmp_path / "streams.png").stat().st_size > 10_000
     assert "Alarm at hour 16" in capsys.readouterr().out
+
+
+def test_treatment_study_prints_its_tables(example, capsys):
+    example("treatment_effects").main(["--trials", "2"])
+    output = capsys.readouterr().out
+    assert len(rows_starting("treated", output)) == 2
+    assert len(rows_starting("-1", output)) == 1
+
+
+@pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning")
+def test_all_six_outcomes_cover_under_confounding_only_with_weights(example):
+    study, rng = example("treatment_effects"), np.random.default_rng(0)
+    weighted, plain = (
+        np.mean([study.outcome_trial(given, rng) for _ in range(100)], axis=0)
+        for given in (study.propensity, 0.5)
+    )
+    np.testing.assert_allclose(weighted, 0.9, atol=0.015)
+    needs_weights = [case not in [("treated", 1), ("control", 0)] for case in study.OUTCOMES]
+    assert (abs(plain - 0.9) > 0.015).tolist() == needs_weights
+
+
+@pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning")
+@pytest.mark.parametrize("correlation", [-1.0, 0.0, 1.0])
+def test_effect_intervals_cover_whatever_the_correlation(example, correlation):
+    study, rng = example("treatment_effects"), np.random.default_rng(0)
+    trials = [study.effect_trial(correlation, rng) for _ in range(40)]
+    default, independent, observed = np.mean(trials, axis=0)[:, 0]
+    assert default >= 0.9
+    assert observed == pytest.approx(0.9, abs=0.015)
+    assert (independent < 0.85) == (correlation == -1)
+
+
+def test_ignoring_the_shift_loses_money(example, capsys):
+    example("stock_orders").main(["--trials", "5"])
+    ignoring, weighted = (
+        float(cells[1].split()[0].replace(",", ""))
+        for cells in rows_starting("Decide", capsys.readouterr().out)
+    )
+    assert ignoring > 1000 > weighted

@@ -21,7 +21,6 @@ from shiftcps import (
     NoOverlapWarning,
     PredictiveSystem,
     TreatmentEffectRegressor,
-    _engine,
 )
 
 pytestmark = pytest.mark.filterwarnings("error::shiftcps.NoOverlapWarning")
@@ -55,14 +54,6 @@ def fitted(**options):
     return TreatmentEffectRegressor(Ridge(), **options).fit(X, Y, treatment=T)
 
 
-@pytest.fixture
-def engine(backend, monkeypatch):
-    monkeypatch.setenv("SHIFTCPS_BACKEND", backend)
-    _engine.backend.cache_clear()
-    yield
-    _engine.backend.cache_clear()
-
-
 class Alternating(TreatmentEffectRegressor):
     """Treats every other unit, because scikit-learn's checks pass no treatment."""
 
@@ -82,7 +73,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.usefixtures("engine")
+@pytest.mark.usefixtures("default_backend")
 @pytest.mark.parametrize("ratio", [None, tilt])
 @pytest.mark.parametrize(
     ("population", "arm", "weight"),
@@ -107,7 +98,7 @@ def test_outcomes_use_the_weights_of_their_population(population, arm, weight, r
     np.testing.assert_allclose([asked.cdf(Y[:5]), default.cdf(Y[:5])], [expected] * 2)
 
 
-@pytest.mark.usefixtures("engine")
+@pytest.mark.usefixtures("default_backend")
 def test_an_observed_unit_reflects_or_moves_its_other_outcome():
     model, y, effects, tau = fitted(), Y[:5], np.linspace(1, 5, 5), np.linspace(0, 1, 5)
     treated = np.array([True, False, False, True, False])
@@ -135,7 +126,7 @@ def test_an_observed_unit_reflects_or_moves_its_other_outcome():
     assert dist.plot().lines
 
 
-@pytest.mark.usefixtures("engine")
+@pytest.mark.usefixtures("default_backend")
 @pytest.mark.parametrize("seed", range(20))
 def test_rounding_does_not_lose_an_effect_that_every_unit_has(seed):
     y0, y1, *predicted = np.random.default_rng(seed).integers(-99, 99, 4) / 10
