@@ -145,6 +145,20 @@ def false_alarm_table(streams: int, steps: int = 10_000, size: int = 200) -> Tab
         yield name, f"{np.mean(alarms):.3f}"
 
 
+def rate_table(streams: int, steps: int = 2000) -> Table:
+    """Many short streams, to pin down the rate: few false alarms come late."""
+    rng = np.random.default_rng(4)
+    peaks = np.array(
+        [
+            ShiftMonitor(random_state=rng).observe(rng.normal(size=steps), 0).max()
+            for _ in range(streams)
+        ]
+    )
+    yield "`false_alarm`", "Streams with a false alarm"
+    for rate in (0.01, 0.05):
+        yield str(rate), f"{np.mean(peaks >= -np.log(rate)):.4f}"
+
+
 def delay_table(streams: int, patience: int = 2000) -> Table:
     changes = {
         "Mean up by 1 sigma": (1.0, 1.0),
@@ -177,6 +191,7 @@ def main() -> None:
         interval_table(few),
         quantile_table(few),
         false_alarm_table(streams),
+        rate_table(30 * streams),
         delay_table(streams),
     )
     for table in tables:

@@ -147,6 +147,7 @@ def test_a_refused_first_point_does_not_settle_the_weighting(backend):
     [
         (lambda: OnlinePredictiveSystem(window=0), "window must be a whole number"),
         (lambda: OnlinePredictiveSystem(window=10**30), "window must be at most"),
+        (lambda: OnlinePredictiveSystem(np.broadcast_to(0, 10**12)), "the limit is 500,000,000"),
         (lambda: OnlinePredictiveSystem(decay=0), "decay must be above 0"),
         (lambda: OnlinePredictiveSystem([1, 2], likelihood_ratios=[1]), "has length 1"),
         (lambda: OnlinePredictiveSystem([1, 2], likelihood_ratios=0), "all zero"),

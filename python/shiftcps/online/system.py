@@ -10,7 +10,7 @@ from .. import _engine
 from .._inputs import floats, options
 from .._inputs.floats import NUMBER, PROBABILITY, RATIO
 from ..distributions.base import SIDES
-from ..distributions.calibration import checked_scores
+from ..distributions.calibration import MAX_POINTS, checked_scores
 from ..distributions.system import PredictiveSystem
 from . import _checks
 from ._checks import REFUSED
@@ -49,9 +49,10 @@ class OnlinePredictiveSystem:
     Parameters
     ----------
     residuals : array-like of shape (n,), optional
-        ``y - y_hat`` for the rows so far, oldest first.
+        ``y - y_hat`` for the rows so far, oldest first. A system holds at most 500 million.
     likelihood_ratios : array-like of shape (n,), optional
-        Each row's density in the target over its density where it was drawn.
+        Each row's density in the target over its density in the source. The guarantee needs all
+        the points, and so all later updates, to come from the source.
     window : int, optional
         Keep only this many of the latest points.
     decay : float, default=1.0
@@ -83,7 +84,7 @@ class OnlinePredictiveSystem:
         backend: Backend | None = None,
     ) -> None:
         self._start(window, decay, backend)
-        if len(residuals := floats.vector(residuals, "residuals")):
+        if len(residuals := self._residuals(residuals)):
             residuals, likelihood_ratios = checked_scores(residuals, "residuals", likelihood_ratios)
         self.extend(residuals, likelihood_ratios=likelihood_ratios)
 
@@ -131,7 +132,7 @@ class OnlinePredictiveSystem:
         >>> system.interval_one(0.0)
         (5.0, 95.0)
         """
-        values = floats.vector(residuals, "residuals")
+        values = self._residuals(residuals)
         self._table.extend(values, self._ratios(likelihood_ratios, len(values)))
 
     def cdf_one(
@@ -313,6 +314,12 @@ class OnlinePredictiveSystem:
         residuals = floats.vector(residuals, "residuals")
         ratios = floats.vector(ratios, "likelihood_ratios", RATIO, rows=len(residuals))
         self._table.restore((residuals, ratios, np.require(times, np.int64, "CA"), *rest))
+
+    def _residuals(self, residuals: Any) -> Array:
+        shape = getattr(residuals, "shape", None)
+        if shape and shape[0] > MAX_POINTS:  # before a copy is made
+            raise ValueError(f"residuals has {shape[0]:,} rows, but the limit is {MAX_POINTS:,}")
+        return floats.vector(residuals, "residuals")
 
     def _check_weighted(self, ratio: Any, name: str) -> None:
         weighted = self._table.weighted()
