@@ -11,7 +11,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: setup demo test lint bench bench-shift bench-streams check-decay clean
 .PHONY: docs dist test-dist test-oldest test-newest bench-oldest bench-newest
-.PHONY: bench-backends bench-dask bench-rust
+.PHONY: bench-conditional bench-backends bench-dask bench-rust
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -55,6 +55,9 @@ bench-shift: setup
 		$(addprefix --airfoil=,$(wildcard $(DATA)/airfoil.csv)) \
 		$(addprefix --abalone=,$(wildcard $(DATA)/abalone.csv)) \
 		$(addprefix --wine=,$(wildcard $(DATA)/wine_quality.csv))
+
+bench-conditional: setup
+	$(BIN)/python -m benchmarks.conditional_study
 
 bench-backends: setup
 	$(BIN)/python -m benchmarks.backends

@@ -81,10 +81,14 @@ def varying_noise(rng: np.random.Generator) -> Figures:
         "plain": regressor(line),
         "difficulty: the true scale": regressor(line, difficulty=noise),
         "difficulty: boosting": regressor(line, difficulty=boosted()),
+        "difficulty: least squares": regressor(line, difficulty=line),
         "difficulty: knn_residuals": regressor(line, difficulty="knn_residuals"),
         "difficulty: knn_labels": regressor(line, difficulty="knn_labels"),
         "difficulty: knn_distance": regressor(line, difficulty="knn_distance"),
-        "difficulty: ensemble": regressor(forest(), difficulty="ensemble"),
+        "difficulty: ensemble, deep trees": regressor(
+            forest().set_params(min_samples_leaf=1), difficulty="ensemble"
+        ),
+        "difficulty: ensemble, leaves of 10": regressor(forest(), difficulty="ensemble"),
         "five bins of a learnt difficulty": regressor(
             line, difficulty="knn_residuals", binning=("difficulty", 5)
         ),

@@ -1,8 +1,8 @@
 """Difficulties, bins and models of quantiles beside crepes and MAPIE, around instant models."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Self
+from typing import Any, Self
 
 import crepes
 import numpy as np
@@ -24,6 +24,7 @@ from ..workload import count
 
 CALIBRATION, SIZES = 10**4, (1, 100, 10**4, 10**6)
 LOW, MIDDLE, HIGH, SIGMA = range(4)
+Job = Callable[[Array], object]
 
 
 class Column(RegressorMixin, BaseEstimator):
@@ -52,23 +53,16 @@ def column(position: int) -> Column:
     return Column(position).fit(*sample(1))
 
 
-def races(name: str, ours: object, peers: dict[str, object], limit: int = 10**6) -> Iterator[Case]:
+def races(name: str, ours: Any, peers: dict[str, Job], limit: int = 10**6) -> Iterator[Case]:
     """Race `predict_interval` against each peer's function of rows, on up to `limit` of them."""
     for m in (size for size in SIZES if size <= limit):
         rows = sample(m, 1)[0]
         for peer, job in peers.items():
-            few = rows[: 10**4] if peer == "crepes, by bin" else rows
-            yield Case(
-                f"{name}, m = {count(m)}",
-                partial(ours.predict_interval, rows),
-                partial(job, few),
-                peer.partition(",")[0],
-                units=m,
-                rival_units=len(few),
-            )
+            jobs = partial(ours.predict_interval, rows), partial(job, rows)
+            yield Case(f"{name}, m = {count(m)}", *jobs, peer, units=m)
 
 
-def crepes_intervals(model: object, **options: object) -> object:
+def crepes_intervals(model: Column, **options: object) -> Job:
     wrapper = crepes.WrapRegressor(model).calibrate(*sample(CALIBRATION), **options)
     return partial(wrapper.predict_int, confidence=0.9)
 
@@ -104,7 +98,7 @@ def bins() -> Iterator[Case]:
     (X, y), model = sample(CALIBRATION), column(MIDDLE)
     ours = WeightedConformalRegressor(model, binning=10).calibrate(X, y)
     rival = crepes_intervals(model, mc=MondrianCategorizer().fit(X, f=model.predict, no_bins=10))
-    yield from races("intervals in ten bins of the prediction", ours, {"crepes, by bin": rival})
+    yield from races("intervals in ten bins of the prediction", ours, {"crepes": rival})
 
 
 def quantiles() -> Iterator[Case | Figure]:
@@ -117,6 +111,14 @@ def quantiles() -> Iterator[Case | Figure]:
         return ConformalizedQuantileRegressor(models, prefit=True).conformalize(X, y)
 
     yield Case("calibrate three quantiles, n = 10⁴", calibrate, by_mapie, "MAPIE", units=len(X))
+    # MAPIE leaves the ordering of its scores to each prediction.
+    yield Case(
+        "calibrate three quantiles and give one interval, n = 10⁴",
+        lambda: calibrate().predict_interval(X[:1]),
+        lambda: by_mapie().predict_interval(X[:1]),
+        "MAPIE",
+        units=len(X),
+    )
     ours = calibrate()
     yield from races("intervals from three quantiles", ours, {"MAPIE": by_mapie().predict_interval})
     rows, labels = sample(10**6, 1)

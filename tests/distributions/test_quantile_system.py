@@ -39,6 +39,14 @@ def messy(seed, backend):
     return dist, origin + unit * np.arange(-8, 8, 0.5)[None], unit
 
 
+@given(SEEDS, st.lists(st.integers(1, 3), min_size=1, max_size=4))
+def test_blocks_are_joined_and_sorted(backend, seed, widths):
+    rng = np.random.default_rng(seed)
+    blocks = [rng.normal(size=(9, width)).round() for width in widths]
+    expected = np.sort(np.hstack(blocks))
+    np.testing.assert_array_equal(_engine.load(backend).sorted_rows(blocks), expected)
+
+
 @given(SEEDS, st.integers(2, 9))
 def test_scores_interpolate_and_then_extrapolate(backend, seed, count):
     rng = np.random.default_rng(seed)

@@ -20,6 +20,12 @@ def test_equal_values_stay_together():
     assert sizes([np.nextafter(1, 0), 1], 2) == [1, 1]
 
 
+def test_a_large_batch_gets_the_bins_of_single_rows():
+    values = np.arange(3000) % 21 / 2
+    binning = fit_binning(5, np.arange(10.0))  # some values lie on its edges
+    np.testing.assert_array_equal(binning(None, values), binning.rule.searchsorted(values))
+
+
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1), st.integers(1, 9))
 def test_bins_are_even(values, n_bins):
     found = sizes(values, n_bins)

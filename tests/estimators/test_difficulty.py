@@ -93,6 +93,14 @@ def test_residuals_are_out_of_sample(model):
     assert fit_difficulty(DummyRegressor(), model, X, y, random_state=0)(X)[0] > 0.7
 
 
+def test_a_line_that_dips_below_zero_is_raised_to_the_easiest_rows_error():
+    X = np.linspace(0, 1, 500)[:, None]
+    errors = 100 ** X[:, 0]
+    assert Ridge().fit(X, errors).predict(X[:1]) < 0
+    fitted = fit_difficulty(Ridge(), None, X, errors, y_hat=np.zeros(500))
+    assert fitted(X[:1]) == pytest.approx(errors[:50].mean())
+
+
 def test_spread_is_the_members_standard_deviation():
     X, y = sample(100)
     forest = RandomForestRegressor(8, random_state=0)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 BUILT_IN = ("knn_distance", "knn_labels", "knn_residuals", "ensemble")
 #: A learnt sigma is at least this share of a typical one, so no score is divided by zero.
 _FLOOR = 0.05
+#: The share of rows whose mean error is the least that a learner may predict.
+_EASIEST = 0.1
 #: The rows that a typical sigma is measured on.
 _TYPICAL_ROWS = 500
 #: Copies of the model that are trained to get out-of-sample residuals.
@@ -210,7 +212,7 @@ def fit_difficulty(
             y_hat = _out_of_sample(model, X, y, fit_params or {}, random_state)
         errors = np.abs(y - y_hat)
         learner.fit(X, errors)
-        return Difficulty(learner.predict, floor_for(errors))
+        return Difficulty(learner.predict, _learnt_floor(learner, X, errors))
     if isinstance(difficulty, str):
         ensemble = Ensemble(model)
         if not ensemble.has_members:
@@ -224,6 +226,16 @@ def fit_difficulty(
     else:
         return Difficulty(difficulty)
     return Difficulty(function, floor_for(Difficulty(function, 0.0)(typical_rows(X))))
+
+
+def _learnt_floor(learner: Any, X: Any, errors: Array) -> float:
+    """Return the mean error of the rows that a learner calls easiest, as the least sigma to allow.
+
+    A stiff learner, such as a line fitted to a curve, predicts far too little there, or below zero.
+    """
+    sigmas = floats.vector(learner.predict(typical_rows(X)), "difficulty(X)")
+    easiest = typical_rows(errors)[sigmas <= np.quantile(sigmas, _EASIEST)]
+    return max(floor_for(errors), float(easiest.mean()))
 
 
 def _out_of_sample(
