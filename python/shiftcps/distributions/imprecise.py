@@ -159,7 +159,7 @@ class _Box:
         self._codes = np.repeat(codes, sizes) if scores.given[2] else None
         # The arrays below end with an entry for every bin that calibration never saw.
         largest = np.append(np.maximum.reduceat(self._weights[_UPPER], starts), 0.0)
-        self.has_weight = largest > 0
+        self.has_weight: Any = largest > 0
         largest[~self.has_weight] = 1
         #: What each bin's ratios were divided by, if their sums might overflow or lose digits.
         self.scales: Array | None = None
@@ -261,7 +261,7 @@ class ImpreciseDistribution(Envelope):
             return np.divide(below, above, out=below)
         # Where both parts vanish, all the weight that can exist is on the side of the lower bounds.
         out = np.divide(below, above, out=np.full(below.shape, float(right)), where=above > 0)
-        return np.asarray(np.where(by_row(box.has_weight[bins], y), out, by_row(tau, y)))
+        return np.where(by_row(box.has_weight[bins], y), out, by_row(tau, y))
 
     def _blend(self, tail: float) -> tuple[Table, Rows]:
         """Return the ordinary system whose bounds for a tail probability are this one's."""
