@@ -24,7 +24,7 @@ def row_count(X: Any, name: str = "X") -> int:
 def take_rows(X: Any, rows: Indices) -> Any:
     """Select rows by position, keeping the container's type where it can be indexed."""
     if type(X) is np.ndarray:
-        return X[rows]
+        return X.take(rows, axis=0)
     return _safe_indexing(indexable(X)[0], rows)
 
 

@@ -145,5 +145,5 @@ def _keep_sample(X: Any, calibration_rows: Indices | None) -> CalibrationSample:
     size = row_count(X) if calibration_rows is None else len(calibration_rows)
     positions = sample_rows(size, KEPT_ROWS, 0)
     rows = positions if calibration_rows is None else calibration_rows[positions]
-    kept = X.take(rows, axis=0) if type(X) is np.ndarray else take_rows(X, rows)
+    kept = take_rows(X, rows)
     return CalibrationSample(kept, positions, size)
