@@ -12,6 +12,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 .PHONY: setup demo test lint bench bench-shift bench-streams check-decay clean
 .PHONY: docs dist test-dist test-oldest test-newest bench-oldest bench-newest
 .PHONY: bench-conditional bench-backends bench-dask bench-rust
+.PHONY: bench-backends bench-cross bench-dask bench-rust
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -58,6 +59,8 @@ bench-shift: setup
 
 bench-conditional: setup
 	$(BIN)/python -m benchmarks.conditional_study
+bench-cross: setup
+	$(ONE_THREAD) PYTHONPATH=examples $(BIN)/python benchmarks/cross_airfoil.py $(DATA)/airfoil.csv
 
 bench-backends: setup
 	$(BIN)/python -m benchmarks.backends
