@@ -10,6 +10,27 @@ use crate::sum::Sum;
 /// Values from which the buckets' range is judged.
 const SAMPLE: usize = 32;
 
+/// Sums kept side by side, so that they vectorise.
+const LANES: usize = 16;
+
+/// The weight of the atoms below `y`, and of those at or below it. This needs no order.
+#[multiversion(targets("x86_64+avx2"))]
+pub fn weight_below(values: &[f64], weights: &[f64], y: f64) -> (f64, f64) {
+    let (mut below, mut up_to) = ([0.0; LANES], [0.0; LANES]);
+    let mut add = |values: &[f64], weights: &[f64]| {
+        for (lane, (&value, &weight)) in values.iter().zip(weights).enumerate() {
+            below[lane] += if value < y { weight } else { 0.0 };
+            up_to[lane] += if value <= y { weight } else { 0.0 };
+        }
+    };
+    let (values, weights) = (values.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+    for (values, weights) in values.0.iter().zip(weights.0) {
+        add(values, weights);
+    }
+    add(values.1, weights.1);
+    (below.iter().sum(), up_to.iter().sum())
+}
+
 #[derive(Debug, Default, Clone, Copy)]
 struct Atom {
     value: f64,

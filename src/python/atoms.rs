@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use super::arrays::{Array, Floats, filled, values};
 use crate::Side;
-use crate::atoms::listed::Buckets;
+use crate::atoms::listed::{self, Buckets};
 use crate::atoms::pooled::{self, Run, Search};
 use crate::atoms::{for_rows, quantile, ridge};
 use crate::level::Level;
@@ -54,7 +54,7 @@ fn query_listed<'py>(
     Ok(array)
 }
 
-/// Test weights, one for each row or for all, and a matrix of levels likewise, with its width.
+/// A number for each row or for all, and a matrix of queries likewise, with its width.
 fn requests<'a>(
     rows: usize,
     test: &'a Floats,
@@ -63,6 +63,26 @@ fn requests<'a>(
     let (test, (levels, height, width)) = (test.values()?, matrix(levels)?);
     let fits = [test.len(), height].iter().all(|len| [1, rows].contains(len));
     if fits { Ok((test, levels, width)) } else { Err(mismatch()) }
+}
+
+#[pyfunction]
+pub fn listed_cdf<'py>(
+    atoms: Array<'py>,
+    weights: Array,
+    total: f64,
+    test: Floats,
+    y: Array,
+    tau: Floats,
+) -> PyResult<Array<'py>> {
+    let rows = matrix(&atoms)?.1;
+    let ((test, y, width), tau) = (requests(rows, &test, &y)?, requests(rows, &tau, &y)?.0);
+    query_listed(&atoms, &weights, &[rows, width], |_, row, atoms, weights, out| {
+        let (test, tau) = (row_of(test, 1, row)[0], row_of(tau, 1, row)[0]);
+        for (out, &y) in out.iter_mut().zip(row_of(y, width, row)) {
+            let (below, up_to) = listed::weight_below(atoms, weights, y);
+            *out = ((below + tau * (up_to - below)).min(total) + tau * test) / (total + test);
+        }
+    })
 }
 
 #[pyfunction]

@@ -23,7 +23,7 @@ mod _rust {
     #[pymodule_export]
     use super::arrays::checked;
     #[pymodule_export]
-    use super::atoms::{listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms};
+    use super::atoms::{listed_cdf, listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms};
     #[pymodule_export]
     use super::knots::{knot_labels, knot_scores, sorted_rows};
     #[pymodule_export]

@@ -124,7 +124,7 @@ def test_a_row_does_not_depend_on_its_batch(case):
     queries = [
         lambda d, at: d.cdf(y[at], tau[at]),
         lambda d, at: d.cdf(y[at, None] + [0, 1], tau[at]),
-        lambda d, at: d.cdf([np.linspace(-2, 2, 20)], tau[at]),
+        lambda d, at: d.cdf([np.linspace(-2, 2, 40)], tau[at]),
         lambda d, at: d.interval(0.8, tau=tau[at]),
         lambda d, at: d.interval(0.0),
         lambda d, at: d.quantile([0.1, 0.5, 0.7]),

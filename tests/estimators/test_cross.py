@@ -58,6 +58,14 @@ def test_pooled_atoms_match_refits(cv, default_backend):
     np.testing.assert_allclose(masses, tilt(rows)[np.argsort(atoms)] / totals)
 
 
+def test_a_small_batch_and_a_large_one_agree_when_a_fold_has_no_weight(default_backend):
+    model = CrossConformalRegressor(Ridge(), cv=KFold(4), aggregation="average")
+    model.fit(X, Y, likelihood_ratios=np.arange(200) >= 50)
+    dist = model.predict_distribution(np.tile(X, (50, 1)), likelihood_ratios=np.arange(10_000) % 3)
+    np.testing.assert_allclose(dist.cdf(0.2)[:9], dist[:9].cdf(0.2))
+    assert dist.test_mass[0] == 0.25
+
+
 def test_the_fold_average_is_the_mean_of_split_systems(default_backend):
     model = CrossConformalRegressor(Ridge(), cv=4, aggregation="average", ratio=tilt).fit(X, Y)
     splits = [

@@ -13,6 +13,7 @@ __all__ = [
     "checked",
     "knot_labels",
     "knot_scores",
+    "listed_cdf",
     "listed_crps",
     "listed_quantiles",
     "pooled_quantiles",
@@ -23,6 +24,9 @@ __all__ = [
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None: ...
 def ridge_atoms(
     training: Training, influences: Array, predictions: Array, inflations: Array
+) -> Array: ...
+def listed_cdf(
+    atoms: Array, weights: Array, total: float, test: Floats, y: Array, tau: Floats
 ) -> Array: ...
 def listed_quantiles(
     atoms: Array, weights: Array, total: float, test: Floats, levels: Array, side: Side

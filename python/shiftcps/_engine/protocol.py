@@ -129,6 +129,11 @@ class Engine(Protocol):
     ) -> Array:
         """Return the (m, n) atoms of a full conformal ridge fit; see ``src/atoms/ridge.rs``."""
 
+    def listed_cdf(
+        self, atoms: Array, weights: Array, total: float, test: Floats, y: Array, tau: Floats
+    ) -> Array:
+        """Return Q(y, tau) of (m, n) atoms with n weights, for `y` of shape (m, k) or (1, k)."""
+
     def listed_quantiles(
         self, atoms: Array, weights: Array, total: float, test: Floats, levels: Array, side: Side
     ) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from math import fsum
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from .._engine.twin.sums import running_sums
 from .selecting import SelectingDistribution
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Codes, Floats, Indices, Runs, Side
+    from .._engine.protocol import Array, Codes, Floats, Indices, Runs, Side, Table
     from .weights import Weights
 
 #: Fewer searches than this do not repay a call to the engine, so small folds are asked together.
@@ -30,10 +29,21 @@ class Folds:
         self.scores, self.sorted_weights, self.edges = self.table.points()
         self.sizes = np.diff(self.edges)
         self.codes = np.arange(len(self.sizes), dtype=np.uint32)
-        self.totals = np.array(list(map(fsum, np.split(self.sorted_weights, self.edges[1:-1]))))
+        self.totals = np.add.reduceat(self.sorted_weights, self.edges[:-1])
 
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
         return type(self), self._given
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """A table for each fold alone, which a large batch searches faster than a bin of one."""
+        columns = (np.split(each, self.edges[1:-1]) for each in (self.scores, self.sorted_weights))
+        return [
+            self.engine.Table(
+                scores, weights if weights.any() else weights + 1, None, self._given[3]
+            )
+            for scores, weights in zip(*columns, strict=True)
+        ]
 
     @cached_property
     def runs(self) -> Runs:
@@ -99,23 +109,29 @@ class CrossDistribution(SelectingDistribution):
 
     def _cdf(self, y: Floats, tau: Floats) -> Array:
         masses, total, test = self._masses()
-        folds, rows, shape = self._folds, len(self), np.shape(y)[1:]
+        shape = () if isinstance(y, float) else y.shape[1:]
         # Queries of several labels a row are transposed, so that rows lie along the last axis.
-        placed = np.zeros((*shape, rows))
-        step = max(1, _SEARCHES // max(1, placed.size))
-        for start in range(0, len(masses) if placed.size else 0, step):
-            group = slice(start, start + step)
-            y_hat, codes = self._y_hat[group], folds.codes[group]
-            sigmas = None if self._sigmas is None else self._sigmas[group].ravel()
-            bins = codes.repeat(rows) if len(codes) > 1 else codes
-            queries = _repeated(y, len(codes)), _repeated(tau, len(codes))
-            below = folds.table.cdf((y_hat.ravel(), 0.0, sigmas, bins), *queries)
-            below = below.T.reshape(*shape, *y_hat.shape)
-            below *= masses[group]
-            placed += below.sum(axis=-2) if len(codes) > 1 else below[..., 0, :]
+        placed = np.zeros((*shape, len(self)))
+        if 2 * placed.size > _SEARCHES:
+            for fold, table in enumerate(self._folds.tables):
+                sigmas = None if self._sigmas is None else self._sigmas[fold]
+                below = table.cdf((self._y_hat[fold], 0.0, sigmas, None), y, tau).T
+                placed += np.multiply(below, masses[fold], out=below)
+        elif placed.size:
+            for start in range(0, len(masses), step := _SEARCHES // placed.size):
+                group = slice(start, start + step)
+                placed += (self._cdfs(group, y, tau) * masses[group]).sum(axis=-2)
         placed += tau * test
         placed /= total + test
         return np.ascontiguousarray(np.minimum(placed, 1.0, out=placed).T)
+
+    def _cdfs(self, group: slice, y: Floats, tau: Floats) -> Array:
+        """Ask several folds at once for the share of their weight below `y`: ([k,] folds, m)."""
+        y_hat, codes = self._y_hat[group], self._folds.codes[group]
+        sigmas = None if self._sigmas is None else self._sigmas[group].ravel()
+        rows = y_hat.ravel(), 0.0, sigmas, codes.repeat(len(self))
+        below = self._folds.table.cdf(rows, _repeated(y, len(codes)), _repeated(tau, len(codes)))
+        return below.T.reshape(below.shape[1:] + y_hat.shape)
 
     def _select(self, levels: Array, side: Side) -> Array:
         masses, _, test = self._masses()
@@ -165,6 +181,8 @@ class CrossDistribution(SelectingDistribution):
 
 def _repeated(values: Floats, times: int) -> Floats:
     """Repeat an input for each of several folds, unless it stands for every row."""
-    if isinstance(values, float) or times == 1 or len(values) == 1:
+    if isinstance(values, float) or values.shape[:-1] == (1,):
         return values
-    return np.concatenate([values] * times)
+    if values.shape == (1,):
+        return float(values[0])
+    return values[None].repeat(times, axis=0).reshape(-1, *values.shape[1:])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .._engine.protocol import Array, Floats, Indices, Rows, Side, Table
 
 #: With more labels a row than this, sorting the atoms is faster than comparing with each label.
-_FEW_LABELS = 8
+_FEW_LABELS = 32
 
 
 class Lister(Protocol):
@@ -68,18 +68,14 @@ class ListedDistribution(SelectingDistribution):
         return np.full(len(self), self._test / (self._weights.total + self._test))
 
     def _cdf(self, y: Floats, tau: Floats) -> Array:
-        shape = np.shape(y)[1:]
-        weights, total = self._weights.values, self._weights.total
+        engine, weights = _engine.load(_engine.backend()), self._weights
+        shape = () if isinstance(y, float) else y.shape[1:]
 
         def counted(rows: slice, atoms: Array) -> Array:
-            labels = np.reshape(take(y, rows), (-1, *(shape or (1,))))
-            share, test = (np.reshape(take(each, rows), (-1, 1)) for each in (tau, self._test))
-            below, up_to = np.empty((2, len(atoms), labels.shape[1]))
-            for at, label in enumerate(labels.T[:, :, None]):
-                below[:, at] = np.einsum("ij,j->i", atoms < label, weights)
-                up_to[:, at] = np.einsum("ij,j->i", atoms <= label, weights)
-            placed = np.minimum(below + share * (up_to - below), total)
-            return np.reshape((placed + share * test) / (total + test), (len(atoms), *shape))
+            labels = np.asarray(take(y, rows)) if shape else np.array(take(y, rows)).reshape(-1, 1)
+            query = take(self._test, rows), labels, take(tau, rows)
+            found = engine.listed_cdf(atoms, weights.values, weights.total, *query)
+            return found if shape else found[:, 0]
 
         def searched(rows: slice, atoms: Array) -> Array:
             table, table_rows = self._tabulate(rows, atoms)
@@ -112,6 +108,8 @@ class ListedDistribution(SelectingDistribution):
         return table, (y_hat, take(self._test, rows), sigmas, bins)
 
     def _fill(self, answer: Callable[[slice, Array], Array], shape: tuple[int, ...]) -> Array:
+        if self._lister is None and len(self._source):
+            return answer(slice(None), self._source)
         out = np.empty((len(self), *shape))
         for rows, atoms in self._chunks():
             out[rows] = answer(rows, atoms)

@@ -1,6 +1,5 @@
 """Likelihood ratios on the scale that cross-conformal and full systems compute with."""
 
-from math import fsum
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ class Weights:
         given = ones if checked is None else checked
         self._scale = float(given.max())
         self.values = given / self._scale
-        self.total = fsum(self.values)
+        self.total = float(self.values.sum())
         self.shares = self.values / self.total
 
     def of_test(self, ratios: Any, rows: int) -> Floats:

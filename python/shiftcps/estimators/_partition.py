@@ -43,7 +43,9 @@ class Partition:
 
     def _set(self, codes: Indices, training: dict[int, Indices]) -> None:
         self.codes, self._training = codes, training
-        self.held_out = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+        narrow = codes.astype(np.min_scalar_type(codes.max()))  # NumPy sorts 16-bit keys by radix
+        ends = np.bincount(codes).cumsum()
+        self.held_out = np.split(np.argsort(narrow, kind="stable"), ends[:-1])
 
     def __len__(self) -> int:
         return len(self.held_out)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..protocol import Array
-from .atoms import listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms
+from .atoms import listed_cdf, listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms
 from .knots import knot_labels, knot_scores, sorted_rows
 from .online.martingale import Martingale
 from .online.reference import Reference
@@ -24,6 +24,7 @@ __all__ = [
     "checked",
     "knot_labels",
     "knot_scores",
+    "listed_cdf",
     "listed_crps",
     "listed_quantiles",
     "pooled_quantiles",

@@ -27,6 +27,17 @@ def ridge_atoms(
     return np.where(np.abs(atoms - labels) <= tolerance, labels, atoms)
 
 
+def listed_cdf(
+    atoms: Array, weights: Array, total: float, test: Floats, y: Array, tau: Floats
+) -> Array:
+    """Return Q(y, tau) by comparing each label with every atom."""
+    below, up_to = np.empty((2, y.shape[1], len(atoms)))
+    for at, labels in enumerate(y.T[:, :, None]):
+        below[at], up_to[at] = (atoms < labels) @ weights, (atoms <= labels) @ weights
+    placed = np.minimum(below + tau * (up_to - below), total)
+    return np.ascontiguousarray(((placed + tau * test) / (total + test)).T)
+
+
 def listed_crps(atoms: Array, weights: Array, y: Array) -> Array:
     """Return twice each atom's pinball loss at the middle of its own levels, summed by row."""
     atoms, weights = _sorted(atoms, weights)
