@@ -105,7 +105,8 @@ impl Table {
         let mut bins = Vec::with_capacity(ends.len());
         for points_end in ends {
             let run = &points[points_start as usize..points_end as usize];
-            let scale = if ratios.is_some() { largest_ratio(run) } else { 1.0 };
+            let largest = || extremes(run, |point| point.ratio).1.max(0.0_f64.next_up());
+            let scale = if ratios.is_some() { largest() } else { 1.0 };
             let len = accumulate(run, scale, &mut scores[next..], &mut weights[next..]);
             let (first, total) = (next as u32 + 1, weights[next + len]);
             let number = bins.len() as u32;
@@ -164,9 +165,20 @@ impl Table {
     }
 }
 
-fn largest_ratio(points: &[Point]) -> f64 {
-    // Bits order like the numbers once the sign of -0.0 is dropped, and an integer maximum vectorises.
-    f64::from_bits(points.iter().fold(1, |largest, point| largest.max(point.ratio.abs().to_bits())))
+/// The least and greatest of a field, in several lanes so that no comparison waits for the last.
+#[inline(always)]
+fn extremes(points: &[Point], field: impl Fn(&Point) -> f64) -> (f64, f64) {
+    let widen = |(low, high): (f64, f64), (least, greatest): (f64, f64)| {
+        (if least < low { least } else { low }, if greatest > high { greatest } else { high })
+    };
+    let (mut lanes, (groups, rest)) = ([(f64::MAX, f64::MIN); 4], points.as_chunks::<4>());
+    for group in groups {
+        for (lane, point) in lanes.iter_mut().zip(group) {
+            *lane = widen(*lane, (field(point), field(point)));
+        }
+    }
+    let ranges = rest.iter().map(|point| (field(point), field(point)));
+    ranges.chain(lanes).fold((f64::MAX, f64::MIN), widen)
 }
 
 /// Writes one bin's stretch of the columns, and returns its number of distinct scores.

@@ -4,8 +4,8 @@
 //! cache. Each run is dealt again into about one cell a point, and insertion finishes the job.
 //! Scores that defeat the estimate go to a comparison sort, so the worst case is O(n log n).
 
-use super::Point;
 use super::spread::Spread;
+use super::{Point, extremes};
 use crate::memory::zeroed;
 use crate::parallel;
 
@@ -31,6 +31,9 @@ pub fn sorted_points(
     if let Some(bins) = bins {
         let count = bins.iter().max().map_or(0, |&last| last as usize + 1);
         deal(point, |row| bins[row] as usize, count, &mut points, &mut ends);
+    } else if scores.len() <= CACHED_RUN || scores.is_sorted() {
+        points.iter_mut().enumerate().for_each(|(row, slot)| *slot = point(row));
+        ends.push(scores.len() as u32);
     } else {
         deal_by_rank(point, &mut points, &mut ends);
     }
@@ -66,19 +69,17 @@ fn deal(
     fullest as usize
 }
 
-/// Deals points of any shape into runs of about a thousand.
+/// Deals more than [`CACHED_RUN`] points of any shape into runs of about a thousand.
 #[inline(always)]
 fn deal_by_rank(point: impl Fn(usize) -> Point, out: &mut [Point], ends: &mut Vec<u32>) {
-    if out.len() <= CACHED_RUN {
-        deal(point, |_| 0, 1, out, ends);
-        return;
-    }
     let cells = (out.len() / 1024).min(1024);
     let mut sample: Vec<f64> =
         (0..out.len()).step_by(out.len() / (4 * cells)).map(|row| point(row).score).collect();
     sample.sort_unstable_by(f64::total_cmp);
     let spread = Spread::fit(&sample, cells);
-    deal(&point, |row| spread.cell(point(row).score), cells + 1, out, ends);
+    let cell_of: Vec<u16> =
+        (0..out.len()).map(|row| spread.cell(point(row).score) as u16).collect();
+    deal(&point, |row| cell_of[row].into(), cells + 1, out, ends);
 }
 
 fn runs<'a>(mut points: &'a mut [Point], ends: &'a [u32]) -> impl Iterator<Item = &'a mut [Point]> {
@@ -102,12 +103,7 @@ fn sort_run(run: &mut [Point], depth: u32) {
     if run.is_sorted_by(|a, b| a.score <= b.score) {
         return;
     }
-    let (low, high) = run.iter().fold((f64::MAX, f64::MIN), |(low, high), point| {
-        (
-            if point.score < low { point.score } else { low },
-            if point.score > high { point.score } else { high },
-        )
-    });
+    let (low, high) = extremes(run, |point| point.score);
     let density = (2 * run.len()) as f64 / (high - low);
     if depth == MAX_DEPTH || !density.is_normal() {
         return run.sort_by(|a, b| a.score.total_cmp(&b.score));

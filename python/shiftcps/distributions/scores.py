@@ -40,8 +40,10 @@ class Scores:
     def columns(self) -> tuple[Array, Array | None, Codes | None]:
         """Return the scores, ratios and bin codes, sorted by bin and score."""
         scores, ratios, edges = self.table.points()
-        codes = np.repeat(np.arange(len(edges) - 1, dtype=np.uint32), np.diff(edges))
-        return scores, ratios if self.given[0] else None, codes if self.given[2] else None
+        codes = None
+        if self.given[2]:
+            codes = np.repeat(np.arange(len(edges) - 1, dtype=np.uint32), np.diff(edges))
+        return scores, ratios if self.given[0] else None, codes
 
     @cached_property
     def absolute_table(self) -> Table:

@@ -53,7 +53,9 @@ def from_state(state: dict[str, Any], backend: str | None = None, whole: bool = 
             raise ValueError("two of its bins have the same label")
         if codes.max() >= known or not np.bincount(codes, minlength=known).all():
             raise ValueError(f"its bins do not match its {known} labels")
-    steps = np.zeros(1) if codes is None else np.diff(codes.astype(np.int64))
-    if (steps < 0).any() or ((values[1:] < values[:-1]) & (steps == 0)).any():
+    falls = values[1:] < values[:-1]
+    if codes is not None:
+        falls = np.where(codes[1:] == codes[:-1], falls, codes[1:] < codes[:-1])
+    if falls.any():
         raise ValueError("its rows are not sorted by bin and score")
     return Scores(values, ratios, codes, labels, state["scaled"], _engine.resolve(backend))
