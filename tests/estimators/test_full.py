@@ -130,6 +130,15 @@ def test_offsets_change_nothing(machine):
     np.testing.assert_allclose(moved - 1e6, machine().fit(X, Y).predict_interval(X_TEST), atol=1e-8)
 
 
+def test_a_far_outlier_keeps_its_atom():
+    def atoms(distance):
+        rows = X.copy()
+        rows[0, 0] = distance
+        return LinearMachine().fit(rows, Y).predict_distribution(X_TEST).atoms()[0]
+
+    np.testing.assert_allclose(atoms(1e9), atoms(1e7), atol=1e-4)
+
+
 def test_columns_of_unlike_scale_lose_nothing():
     scales = [1e18, 1, 1e-18]
     np.testing.assert_allclose(

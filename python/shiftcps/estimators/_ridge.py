@@ -16,8 +16,6 @@ from .._engine.protocol import Array
 from .._inputs import floats
 from ._kernels import Kernel
 
-#: One minus a leverage below this is mostly rounding error.
-_LEAST_FREEDOM = 1e-10
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -25,6 +23,8 @@ class RidgeFit(ABC):
     """What a full conformal system needs of a fit; see `distributions.listed.Lister`."""
 
     chunk_rows: int
+    #: One minus a leverage below this is mostly rounding error.
+    _LEAST_FREEDOM = 1e-10
 
     @abstractmethod
     def _predict(self, X: Any) -> Array:
@@ -57,7 +57,7 @@ class RidgeFit(ABC):
         return engine.ridge_atoms(self._training, influences, y_hat, inflations)
 
     def _set_training(self, y: Array, residuals: Array, freedoms: Array) -> None:
-        if not (free := freedoms > _LEAST_FREEDOM).all():
+        if not (free := freedoms > self._LEAST_FREEDOM).all():
             raise ValueError(
                 f"row {np.argmin(free)} of n_samples={len(y)} is fitted exactly whatever its label "
                 "(its leverage is one), so its residual says nothing. Raise alpha, or add rows."
@@ -70,6 +70,8 @@ class RidgeFit(ABC):
 
 class LinearFit(RidgeFit):
     """Ridge regression by QR, which loses nothing to columns of unlike scale."""
+
+    _LEAST_FREEDOM = 1e-22
 
     def __init__(self, X: Any, y: Array, alpha: float, fit_intercept: bool) -> None:
         X, (rows, width) = _dense(X), X.shape
@@ -90,12 +92,20 @@ class LinearFit(RidgeFit):
         self._basis = np.ascontiguousarray(basis[:rows].T)
         inverse = linalg.solve_triangular(triangle, np.eye(len(triangle)))
         self._whitening, self._offset = inverse[:width], inverse[width:].sum(axis=0)
-        self._fitted = self._basis @ (y - self._level)
+        centred = y - self._level
+        self._fitted = self._basis @ centred
         self.coef = self._whitening @ self._fitted
         self._base = self._level + float(self._offset @ self._fitted)
         self.intercept = self._base - float(self._centre @ self.coef)
-        leverages = np.einsum("ij,ij->j", self._basis, self._basis)
-        self._set_training(y, y - self._level - self._fitted @ self._basis, 1 - leverages)
+        freedoms = 1 - np.einsum("ij,ij->j", self._basis, self._basis)
+        residuals = centred - self._fitted @ self._basis
+        for row in np.flatnonzero(freedoms < 1e-3):
+            # Both have cancelled. The rest of the row's projection gives them without doing so.
+            others = basis @ basis[row]
+            leverage, others[row] = others[row], 0.0
+            freedoms[row] = others @ others / leverage
+            residuals[row] = freedoms[row] * centred[row] - others[:rows] @ centred
+        self._set_training(y, residuals, freedoms)
         self.chunk_rows = max(8, (1 << 17) // rows)
 
     def _predict(self, X: Any) -> Array:
@@ -145,7 +155,7 @@ class KernelFit(RidgeFit):
         return np.asarray(blas.dtrmm(1.0, self._inverse, vectors.T, **options).T)
 
     def _predict(self, X: Any) -> Array:
-        return self._kernel(X, self._X) @ self.dual_coef + self.intercept
+        return np.asarray(self._kernel(X, self._X) @ self.dual_coef + self.intercept)
 
     def _extend(self, X: Any) -> tuple[Array, Array, Array]:
         similarities = self._kernel(X, self._X)
