@@ -12,6 +12,8 @@ from .floats import is_missing, length_error
 
 #: Integer labels that span no more than this, or than their count, are looked up by subscript.
 _DENSE_SPAN = 1 << 16
+#: Up to this many labels, a dictionary answers before NumPy has started.
+_FEW = 16
 #: From this many rows, it pays to let a series find its own distinct values.
 _FACTORISED_FROM = 1000
 
@@ -110,6 +112,10 @@ class Labels:
     def encode(self, labels: np.ndarray[Any, Any], name: str) -> tuple[Codes, list[Hashable]]:
         """Return the codes of a `label_vector`, and the unknown labels, which are numbered on."""
         known = len(self.codes)
+        if len(labels) <= _FEW:
+            found = list(map(self.codes.get, labels.tolist()))
+            if None not in found:
+                return np.array(found, np.uint32), []
         codes = self._lookup(labels)
         if not len(codes) or codes.max() < known:
             return codes, []
