@@ -4,6 +4,8 @@ A new kind subclasses `PredictiveDistribution` and writes the abstract members h
 from those alone, and a kind overrides any that it can do faster. All take checked input.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
