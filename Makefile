@@ -9,10 +9,9 @@ DATA ?= data
 NEWEST ?= $(PYTHON)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: setup demo test lint bench bench-shift bench-streams check-decay clean
-.PHONY: docs dist test-dist test-oldest test-newest bench-oldest bench-newest
-.PHONY: bench-conditional bench-backends bench-dask bench-rust
-.PHONY: bench-backends bench-cross bench-dask bench-rust
+.PHONY: setup demo test lint docs dist test-dist test-oldest test-newest check-decay clean
+.PHONY: bench bench-oldest bench-newest bench-backends bench-dask bench-rust
+.PHONY: bench-shift bench-conditional bench-cross bench-streams
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -59,6 +58,7 @@ bench-shift: setup
 
 bench-conditional: setup
 	$(BIN)/python -m benchmarks.conditional_study
+
 bench-cross: setup
 	$(ONE_THREAD) PYTHONPATH=examples $(BIN)/python benchmarks/cross_airfoil.py $(DATA)/airfoil.csv
 

@@ -33,7 +33,6 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", help=f"any of: {', '.join(names)}")
     parser.add_argument("--only", default="", help="run the cases whose name matches this pattern")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
     print(
         f"Python {platform.python_version()}, NumPy {np.__version__}, {os.cpu_count()} cores, "
         f"{shiftcps.backend()} backend. Times are for one row or step."
@@ -41,7 +40,9 @@ def main() -> None:
     results = []
     for name in arguments.suites or names:
         print(f"\n### {name}\n\n{HEADER}")
-        for case in import_module(f"{suites.__name__}.{name}").cases():
+        suite = import_module(f"{suites.__name__}.{name}")
+        warnings.simplefilter("ignore")  # after the import, since some peers reset the filters
+        for case in suite.cases():
             if not re.search(arguments.only, case.name):
                 continue
             if isinstance(case, Figure):

@@ -10,7 +10,7 @@ from .._engine.levels import slack
 from .._inputs import floats
 from .._inputs.floats import NUMBER, PROBABILITY, RATIO
 from .._inputs.labels import Labels, label_vector
-from .state import checked_scores
+from .calibration import checked_scores
 from .system import PredictiveSystem
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ class ClassSystem:
         if likelihood_ratios is None and bins is None and not any(self._system._scores.given):
             return matrix <= -self._system.quantile_one(level, 0.0, side="lower")
         # Rows that differ in neither ratio nor bin share their thresholds.
-        by_class = np.ndim(likelihood_ratios) == 2 and np.shape(likelihood_ratios)[0] == 1  # type: ignore[arg-type]
+        by_class = likelihood_ratios is not None and np.shape(likelihood_ratios)[:-1] == (1,)
         shared = bins is None and (likelihood_ratios is None or by_class)
         shape = (1, matrix.shape[1]) if shared else matrix.shape
         tests, by_cell = self._tests(shape, likelihood_ratios, bins, False)

@@ -258,10 +258,11 @@ class ImpreciseDistribution(Envelope):
                 part += by_row(share * self._test_weights(bound), y)
         above += below
         if np.count_nonzero(above) == above.size and codes is None:
-            return np.divide(below, above, out=below)
+            below /= above
+            return below
         # Where both parts vanish, all the weight that can exist is on the side of the lower bounds.
         out = np.divide(below, above, out=np.full(below.shape, float(right)), where=above > 0)
-        return np.where(by_row(box.has_weight[bins], y), out, by_row(tau, y))
+        return np.asarray(np.where(by_row(box.has_weight[bins], y), out, by_row(tau, y)))
 
     def _blend(self, tail: float) -> tuple[Table, Rows]:
         """Return the ordinary system whose bounds for a tail probability are this one's."""

@@ -38,7 +38,7 @@ class ListedDistribution(SelectingDistribution):
     def __init__(self, lister: Lister | None, source: Any, weights: Weights, test: Floats) -> None:
         """Take features for `lister` as `source`, or without one the atoms themselves."""
         if lister is not None and source.shape[0] <= lister.chunk_rows:
-            lister, source = None, lister.atoms(source)
+            source, lister = lister.atoms(source), None
         self._lister, self._source, self._weights, self._test = lister, source, weights, test
 
     def __len__(self) -> int:

@@ -18,6 +18,12 @@ from .state import check_version, from_state, to_state
 FORMAT_NAME = "shiftcps.system"
 MAX_HEADER_BYTES = 1 << 26
 _DTYPES = {"header": "|u1", "scores": "<f8", "ratios": "<f8", "bins": "<u4"}
+_FIELDS: dict[str, tuple[type, ...]] = {
+    "rows": (int,),
+    "weighted": (bool,),
+    "scaled": (bool,),
+    "labels": (list, type(None)),
+}
 #: The length of the ``.npy`` preamble of a vector.
 _PREAMBLE = 128
 
@@ -92,8 +98,7 @@ def _parse_header(text: bytes) -> dict[str, Any]:
     if not isinstance(header, dict) or header.get("format") != FORMAT_NAME:
         raise ValueError("its header is not that of a shiftcps system")
     check_version(header.get("version"))
-    kinds = {"rows": [int], "weighted": [bool], "scaled": [bool], "labels": [list, type(None)]}
-    for name, allowed in kinds.items():
+    for name, allowed in _FIELDS.items():
         if type(header.get(name, ...)) not in allowed:
             raise ValueError(f"its header has no valid {name!r}")
     check_size(max(header["rows"], 0), "it")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
     from .._engine.protocol import Array, Indices
     from .._inputs.options import RandomState
+
+Answers = TypeVar("Answers", bound=Vector)
 
 
 class WeightedConformalClassifier(ClassifierMixin, SplitEstimator):
@@ -238,14 +240,14 @@ class WeightedConformalClassifier(ClassifierMixin, SplitEstimator):
                 "likelihood_ratios is not used at prediction with shift='label': the estimator "
                 "applies each class's ratio by itself"
             )
-        ratios = self._class_weights
+        ratios: Any = self._class_weights
         if ratios is None:
             ratios = self.shift_.test_ratios(X, likelihood_ratios)
             if ratios is not None:  # the system would take a matrix, for a ratio for each class
                 ratios = floats.column(
                     ratios, "likelihood_ratios", floats.RATIO, len(probabilities)
                 )
-        bins = self.binning_ and self.binning_(X, probabilities.max(axis=1))
+        bins = None if self.binning_ is None else self.binning_(X, probabilities.max(axis=1))
         return self._scores(probabilities), {"likelihood_ratios": ratios, "bins": bins}
 
     def _scores(self, probabilities: Array) -> Array:
@@ -257,7 +259,7 @@ class WeightedConformalClassifier(ClassifierMixin, SplitEstimator):
             )
         return scores
 
-    def _admit_unknown(self, answers: Any) -> Any:
+    def _admit_unknown(self, answers: Answers) -> Answers:
         """Rule out no class whose ratio is unknown."""
         if self.class_ratios_ is not None:
             answers[:, np.isnan(self.class_ratios_)] = 1
@@ -334,6 +336,6 @@ class WeightedConformalClassifier(ClassifierMixin, SplitEstimator):
         self.system_ = ClassSystem(
             self._scores(probabilities)[np.arange(len(columns)), columns],
             likelihood_ratios=ratios,
-            bins=self.binning_ and self.binning_(rows.X, highest),
+            bins=None if self.binning_ is None else self.binning_(rows.X, highest),
             classes=columns if self.class_conditional else None,
         )

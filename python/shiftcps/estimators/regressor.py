@@ -131,12 +131,12 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
         """
         shift = self._fitted_shift()
         y_hat = predictions(self.estimator_, X)
-        sigmas = self.difficulty_ and self.difficulty_(X)
+        sigmas = None if self.difficulty_ is None else self.difficulty_(X)
         return self.system_.predict(
             y_hat,
             likelihood_ratios=shift.test_ratios(X, likelihood_ratios),
             sigmas=sigmas,
-            bins=self.binning_ and self.binning_(X, y_hat, sigmas),
+            bins=None if self.binning_ is None else self.binning_(X, y_hat, sigmas),
         )
 
     def _check_params(self) -> None:
@@ -201,5 +201,5 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
             rows.labels - y_hat,
             likelihood_ratios=shift.calibration_ratios,
             sigmas=sigmas,
-            bins=self.binning_ and self.binning_(rows.X, y_hat, sigmas),
+            bins=None if self.binning_ is None else self.binning_(rows.X, y_hat, sigmas),
         )

@@ -310,10 +310,10 @@ class OnlinePredictiveSystem:
     def __setstate__(self, state: dict[str, Any]) -> None:
         _checks.check_version(state)
         self._start(state["window"], state["decay"], None)
-        residuals, ratios, times, *rest = state["table"]
+        residuals, ratios, times, now, anchor, weighted = state["table"]
         residuals = floats.vector(residuals, "residuals")
         ratios = floats.vector(ratios, "likelihood_ratios", RATIO, rows=len(residuals))
-        self._table.restore((residuals, ratios, np.require(times, np.int64, "CA"), *rest))
+        self._table.restore((residuals, ratios, np.array(times, np.int64), now, anchor, weighted))
 
     def _residuals(self, residuals: Any) -> Array:
         shape = getattr(residuals, "shape", None)

@@ -151,4 +151,4 @@ def _select(
     lasts = upper_label(scores[past - 1], y_hat, sigmas)
     lower = np.where(low < ends, firsts, answer).min(axis=1)
     upper = np.where(past > starts, lasts, answer).max(axis=1)
-    return np.where(outward < 0, lower, np.where(outward > 0, upper, answer[:, 0]))
+    return np.asarray(np.where(outward < 0, lower, np.where(outward > 0, upper, answer[:, 0])))

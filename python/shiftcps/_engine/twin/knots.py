@@ -35,7 +35,7 @@ def knot_scores(knots: Array, levels: Array, typical_width: float, y: Array) -> 
     beyond = levels[start] + (y - low) / tail_slopes(knots, levels, typical_width)
     between = levels[start] + (y - low) / (high - low) * (levels[stop] - levels[start])
     untied = np.where(start == stop, beyond, np.minimum(between, levels[stop]))
-    return np.where(below < through, (levels[stop] + levels[through - 1]) / 2, untied)
+    return np.asarray(np.where(below < through, (levels[stop] + levels[through - 1]) / 2, untied))
 
 
 @np.errstate(all="ignore")

@@ -61,7 +61,8 @@ class Convolution(Offset):
     def _error(self) -> Floats:  # type: ignore[override]
         # Only atoms that outcomes can hit exactly need it, and an outlier must not blur the rest.
         ties = sum(term.largest_tie for term in self.difference.terms)
-        return 2 * ROUNDING * (np.abs(self.treated._rows[0]) + np.abs(self.control._rows[0]) + ties)
+        predictions: Array = np.abs(self.treated._rows[0]) + np.abs(self.control._rows[0])
+        return 2 * ROUNDING * (predictions + ties)
 
     def _sample(self, size: int, rng: np.random.Generator) -> Array:
         return self.treated._sample(size, rng) - self.control._sample(size, rng)

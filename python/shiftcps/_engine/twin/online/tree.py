@@ -38,6 +38,11 @@ def _parent(children: list[_Node]) -> _Node:
 class Tree:
     """Scores in order, with each subtree's total weight."""
 
+    total: int
+    _root: _Node
+    _size: int
+    _slots: int
+
     def __init__(self, entries: Iterable[tuple[float, int]] = ()) -> None:
         self._pack(entries)
 
