@@ -298,3 +298,12 @@ def test_a_bad_fit_names_its_cause_and_changes_nothing(options, arguments, messa
 def test_bad_questions(question, message):
     with pytest.raises(ValueError, match=message):
         question(fitted())
+
+
+def test_calibrating_on_the_units_of_fit_leaves_the_training_units_out():
+    model = TreatmentEffectRegressor(Ridge(), propensity=chance, random_state=0)
+    direct = clone(model).fit(X, Y, T, likelihood_ratios=tilt(X))
+    moved = model.fit(X, Y, T).calibrate(X, Y, T, likelihood_ratios=tilt(X))
+    np.testing.assert_array_equal(
+        *(each.predict_effect(NEW, likelihood_ratios=1).interval(0.9) for each in (moved, direct))
+    )

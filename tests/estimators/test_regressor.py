@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
@@ -131,3 +132,27 @@ def test_an_untrained_model_cannot_be_calibrated():
         model.calibrate(X, Y)
     with pytest.raises(NotFittedError):
         model.predict_interval(X)
+
+
+@pytest.mark.parametrize("calibration", [0.25, "oob"])
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array, np.ndarray.tolist])
+def test_calibrating_on_the_rows_of_fit_leaves_the_training_rows_out(form, calibration):
+    forest = RandomForestRegressor(20, random_state=0)
+    model = WeightedConformalRegressor(forest, calibration=calibration, random_state=0)
+    direct = clone(model).fit(form(X), Y, likelihood_ratios=tilt(X))
+    moved = pickle.loads(pickle.dumps(model.fit(form(X), Y)))
+    moved.calibrate(form(X), Y.tolist(), likelihood_ratios=tilt(X))
+    np.testing.assert_array_equal(
+        *(each.predict_interval(X, likelihood_ratios=1) for each in (moved, direct))
+    )
+
+
+def test_other_rows_with_the_same_labels_all_calibrate():
+    model = WeightedConformalRegressor(Ridge(), random_state=0).fit(X, Y)
+    assert len(model.calibrate(X + 1, Y).system_) == len(X)
+    assert len(model.calibrate(X, Y).system_) == len(X) / 4
+
+
+def test_a_class_in_place_of_a_model_is_named():
+    with pytest.raises(ValueError, match=r"as in Ridge\(\)"):
+        WeightedConformalRegressor(Ridge).fit(X, Y)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import _safe_indexing, column_or_1d, indexable
 
 from .._engine.protocol import Array, Indices
@@ -58,6 +59,20 @@ def numeric_labels(y: Any, rows: int) -> Array:
     if given.ndim == 2:
         column_or_1d(labels[:, None], warn=True)
     return labels
+
+
+def trained_copy(model: Any, X: Any, labels: Any, fit_params: dict[str, Any]) -> Any:
+    """Train a copy of a model."""
+    if isinstance(model, type):
+        raise ValueError(f"estimator is a class; give an instance, as in {model.__name__}()")
+    if not hasattr(model, "fit"):
+        raise ValueError(
+            f"estimator {model!r} has no fit method. Call calibrate for a model that is already "
+            "trained, on an estimator that is not cross-conformal."
+        )
+    copy = clone(model, safe=False)
+    copy.fit(X, labels, **fit_params)
+    return copy
 
 
 def predictions(model: Any, X: Any) -> Array:

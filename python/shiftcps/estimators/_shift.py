@@ -2,6 +2,8 @@
 
 from copy import copy
 from dataclasses import dataclass
+from itertools import count
+from math import gcd
 from typing import Any, cast
 
 import numpy as np
@@ -12,7 +14,6 @@ from .._engine.protocol import Array, Floats, Indices
 from .._inputs import floats
 from .._inputs.options import RandomState
 from ..shift._diagnosis import CalibrationSample, diagnose
-from ..shift._learnt import sample_rows
 from ..shift._table import Schema
 from ..shift.ratio import LikelihoodRatioEstimator
 from ..shift.report import ShiftReport
@@ -143,7 +144,12 @@ def _fitted_learner(
 
 def _keep_sample(X: Any, calibration_rows: Indices | None) -> CalibrationSample:
     size = row_count(X) if calibration_rows is None else len(calibration_rows)
-    positions = sample_rows(size, KEPT_ROWS, 0)
+    positions = np.arange(size) if size <= KEPT_ROWS else _scattered(size)
     rows = positions if calibration_rows is None else calibration_rows[positions]
-    kept = take_rows(X, rows)
-    return CalibrationSample(kept, positions, size)
+    return CalibrationSample(take_rows(X, rows), positions, size)
+
+
+def _scattered(size: int) -> Indices:
+    """Pick `KEPT_ROWS` distinct positions by golden-ratio steps, which favour no trend or cycle."""
+    step = next(step for step in count(round(size * 0.6180339887)) if gcd(step, size) == 1)
+    return np.arange(0, KEPT_ROWS * step, step, dtype=np.int64) % size

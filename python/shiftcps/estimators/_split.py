@@ -4,26 +4,23 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from math import ceil
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import validate_data
 
 from .._inputs import options
 from ._base import ShiftEstimator
-from ._data import require_y, row_count, take_fit_params, take_rows
+from ._data import require_y, row_count, take_fit_params, take_rows, trained_copy
 from ._ensemble import Ensemble
+from ._rows import FittedRows, split_rows
 from ._shift import Shift, check_target_columns, resolve_shift
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from .._engine.protocol import Array, Indices
-    from .._inputs.options import RandomState
 
 
 @dataclass(frozen=True)
@@ -43,40 +40,14 @@ class HeldOut:
         return HeldOut(take_rows(self.X, rows), self.labels[rows], members)
 
 
-def trained_copy(model: Any, X: Any, labels: Any, fit_params: dict[str, Any]) -> Any:
-    """Train a copy of a model."""
-    if not hasattr(model, "fit"):
-        raise ValueError(
-            f"estimator {model!r} has no fit method. Call calibrate for a model that is already "
-            "trained."
-        )
-    copy = clone(model, safe=False)
-    copy.fit(X, labels, **fit_params)
-    return copy
-
-
-def split_rows(rows: int, share: Any, random_state: RandomState) -> tuple[Indices, Indices]:
-    """Return the positions that train, and those that calibrate."""
-    if isinstance(share, Integral) and not isinstance(share, bool) and int(share) > 0:
-        size = int(share)
-    elif isinstance(share, Real) and 0 < float(share) < 1:
-        size = ceil(round(float(share) * rows, 6))
-    else:
-        raise ValueError(
-            f"calibration must be a share between 0 and 1, a number of rows or 'oob'; got {share!r}"
-        )
-    if size >= rows:
-        raise ValueError(f"calibration={share!r} leaves nothing to train on with n_samples={rows}")
-    held_out = np.zeros(rows, bool)
-    held_out[options.generator(random_state).permutation(rows)[:size]] = True
-    return np.flatnonzero(~held_out), np.flatnonzero(held_out)
-
-
 class SplitEstimator(ShiftEstimator):
     """Trains a model on some rows and calibrates it on the others.
 
     Subclasses have the parameters `estimator`, `ratio`, `calibration` and `random_state`.
     """
+
+    #: Set if the model was trained here.
+    _fitted_rows: FittedRows | None = None
 
     def fit(
         self,
@@ -117,12 +88,14 @@ class SplitEstimator(ShiftEstimator):
             elif self._is_out_of_bag():
                 self._train(X, labels, fit_params)
                 source, held_out = self._out_of_bag(X, labels)
+                self._fitted_rows = FittedRows(X, labels, held_out, out_of_bag=True)
             else:
                 training, held_out = split_rows(len(labels), self.calibration, self.random_state)
                 if likelihood_ratios is not None:  # a slip in them should not wait for training
                     self._resolve_shift(X, labels, held_out, X_target, likelihood_ratios)
                 training_params = take_fit_params(fit_params, training, len(labels))
                 self._train(take_rows(X, training), labels[training], training_params)
+                self._fitted_rows = FittedRows(X, labels, held_out)
             self._calibrate_on(source, held_out, X_target, likelihood_ratios)
         return self
 
@@ -136,7 +109,9 @@ class SplitEstimator(ShiftEstimator):
     ) -> Self:
         """Calibrate on rows that the model was not trained on, in place of any earlier ones.
 
-        It uses the model that `fit` trained, or else `estimator` as it stands.
+        It uses the model that `fit` trained, or else `estimator` as it stands. To move to a new
+        target, give the very rows that `fit` had, in the same order: those that trained the model
+        are then left out again.
 
         Parameters
         ----------
@@ -152,11 +127,15 @@ class SplitEstimator(ShiftEstimator):
         self
         """
         with self._all_or_nothing():
-            trained_here = getattr(self, "_trained_here", False)
-            source = HeldOut(X, self._accept(X, y, reset=not trained_here))
-            if not trained_here:
+            fitted = self._fitted_rows
+            labels = self._accept(X, y, reset=fitted is None)
+            source, rows = HeldOut(X, labels), None
+            if fitted is None:
                 self.estimator_ = self.estimator
-            self._calibrate_on(source, None, X_target, likelihood_ratios)
+            elif fitted.are(X, labels):
+                rows = fitted.held_out
+                source = self._out_of_bag(X, labels)[0] if fitted.out_of_bag else source
+            self._calibrate_on(source, rows, X_target, likelihood_ratios)
         return self
 
     def _accept(self, X: Any, y: Any, *, reset: bool) -> np.ndarray[Any, Any]:
@@ -168,7 +147,7 @@ class SplitEstimator(ShiftEstimator):
             raise ValueError("X has 0 samples: calibration needs at least one row")
         validate_data(self, X, reset=reset, skip_check_array=True)
         if reset:
-            self._trained_here = False
+            self._fitted_rows = None
         return self._check_labels(y, rows)
 
     def _is_frozen(self) -> bool:
@@ -228,7 +207,6 @@ class SplitEstimator(ShiftEstimator):
     def _train(self, X: Any, labels: Any, fit_params: dict[str, Any]) -> None:
         """Set `estimator_`, and whatever else is learnt from the training rows."""
         self.estimator_ = self._trained_model(X, labels, fit_params)
-        self._trained_here = True
 
     def _trained_model(self, X: Any, labels: Any, fit_params: dict[str, Any]) -> Any:
         return trained_copy(self.estimator, X, labels, fit_params)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
@@ -15,7 +14,15 @@ from .._inputs import floats, options
 from ..distributions.cross import CrossDistribution, Folds
 from ..distributions.weights import Weights
 from ._base import DistributionRegressor
-from ._data import numeric_labels, predictions, require_y, row_count, take_fit_params, take_rows
+from ._data import (
+    numeric_labels,
+    predictions,
+    require_y,
+    row_count,
+    take_fit_params,
+    take_rows,
+    trained_copy,
+)
 from ._partition import Partition
 from ._shift import resolve_shift
 from .difficulty import Difficulty, fit_difficulty, learner_of
@@ -144,8 +151,6 @@ class CrossConformalRegressor(DistributionRegressor):
             require_y(y, self)
             self._is_averaged()
             learner_of(self.difficulty)
-            if not hasattr(self.estimator, "fit"):
-                raise ValueError(f"estimator {self.estimator!r} has no fit method")
             labels = numeric_labels(y, row_count(X))
             rng = options.generator(self.random_state)
             partition = Partition(self.cv, X, labels, groups, rng)
@@ -305,9 +310,9 @@ def _train_fold(
     seed: int,
 ) -> tuple[Any, Difficulty | None, Array, Array]:
     """Return a fold's model and difficulty, with its held-out rows' predictions and sigmas."""
-    model, seen = clone(estimator, safe=False), (take_rows(X, training), labels[training])
+    seen = take_rows(X, training), labels[training]
     params = take_fit_params(fit_params, training, len(labels))
-    model.fit(*seen, **params)
+    model = trained_copy(estimator, *seen, params)
     y_hat = predictions(model, seen[0]) if isinstance(model, FrozenEstimator) else None
     sigmas_of = fit_difficulty(
         difficulty, model, *seen, y_hat=y_hat, fit_params=params, random_state=seed

@@ -13,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import floats, options
-from ._data import predictions, row_count, take_fit_params, take_rows
+from ._data import predictions, row_count, take_fit_params, take_rows, trained_copy
 from ._ensemble import Ensemble
 from ._neighbors import NeighborIndex
 
@@ -252,7 +252,7 @@ def _out_of_sample(
     folds, y_hat = options.generator(random_state).permutation(rows) % _FOLDS, np.empty(rows)
     for fold in range(min(_FOLDS, rows)):
         training, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        copy = clone(model, safe=False)
-        copy.fit(take_rows(X, training), y[training], **take_fit_params(fit_params, training, rows))
+        params = take_fit_params(fit_params, training, rows)
+        copy = trained_copy(model, take_rows(X, training), y[training], params)
         y_hat[held_out] = predictions(copy, take_rows(X, held_out))
     return y_hat

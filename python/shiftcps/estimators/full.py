@@ -74,6 +74,10 @@ class PredictionMachine(DistributionRegressor):
             self._weights, self.shift_ = Weights(shift.calibration_ratios, len(labels)), shift
         return self
 
+    def calibrate(self, X: Any, y: ArrayLike, **shift: Any) -> Self:
+        """Do as `fit`, with its arguments: here the rows that calibrate are those that train."""
+        return self.fit(X, y, **shift)
+
     def predict(self, X: Any) -> Array:
         """Give the ridge regression's point predictions.
 

@@ -19,8 +19,8 @@ from ..distributions.quantile_system import (
     levels_for,
 )
 from ._base import DistributionRegressor
-from ._data import numeric_labels, row_count
-from ._split import HeldOut, SplitEstimator, trained_copy
+from ._data import numeric_labels, row_count, trained_copy
+from ._split import HeldOut, SplitEstimator
 from .binning import fit_binning, parse_binning
 
 if TYPE_CHECKING:

@@ -163,13 +163,13 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
     def _has_difficulty(self) -> bool:
         """Say whether training has settled `difficulty_`."""
         return (
-            self._trained_here
+            self._fitted_rows is not None
             and self.difficulty is not None
             and self._trained_difficulty is self.difficulty
         )
 
     def _given_difficulty(self) -> Any:
-        return self.difficulty if self._trained_here else frozen_if_trained(self.difficulty)
+        return self.difficulty if self._fitted_rows else frozen_if_trained(self.difficulty)
 
     def _needs_spare_rows(self, X_target: Any) -> bool:
         return not self._has_difficulty() and learner_of(self._given_difficulty()) is not None

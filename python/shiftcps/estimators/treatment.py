@@ -17,10 +17,18 @@ from ..distributions.effects.observed import ObservedEffect
 from ..evaluation.metrics import Evaluation, evaluate
 from ._arms import POPULATIONS, Arms, population_weights, shifted
 from ._base import ShiftEstimator
-from ._data import numeric_labels, predictions, require_y, row_count, take_fit_params, take_rows
+from ._data import (
+    numeric_labels,
+    predictions,
+    require_y,
+    row_count,
+    take_fit_params,
+    take_rows,
+    trained_copy,
+)
 from ._propensity import ARMS, resolve_propensity
+from ._rows import FittedRows, split_rows
 from ._shift import resolve_shift
-from ._split import split_rows, trained_copy
 from .overlap import report_overlap
 
 if TYPE_CHECKING:
@@ -80,6 +88,8 @@ class TreatmentEffectRegressor(RegressorMixin, ShiftEstimator):
     array([[ 6., 14.]])
     """
 
+    #: Set if a model was trained here.
+    _fitted_rows: FittedRows | None = None
     __metadata_request__fit: ClassVar = {"treatment": True}
     __metadata_request__score: ClassVar = {"treatment": True}
 
@@ -153,7 +163,8 @@ class TreatmentEffectRegressor(RegressorMixin, ShiftEstimator):
                     own = take_rows(X, rows), labels[rows]
                     models[arm] = trained_copy(models[arm], *own, params)
             self.estimators_ = tuple(models)
-            self._trained_here = any(len(rows) for rows, _ in splits)
+            trained = len(held_out) < len(labels)
+            self._fitted_rows = FittedRows(X, labels, held_out) if trained else None
             self._calibrate(take_rows(X, held_out), labels[held_out], arm_of[held_out], odds)
         return self
 
@@ -170,18 +181,22 @@ class TreatmentEffectRegressor(RegressorMixin, ShiftEstimator):
         """Calibrate on units that the models were not trained on, in place of any earlier ones.
 
         It uses the models that `fit` trained, or else `estimator` as it stands. The arguments and
-        the warnings are those of `fit`.
+        the warnings are those of `fit`. Given the very units that `fit` had, in the same order, it
+        leaves out those that trained the models.
 
         Returns
         -------
         self
         """
         with self._all_or_nothing():
-            trained_here = getattr(self, "_trained_here", False)
-            labels, arm_of, members = self._accept(X, y, treatment, reset=not trained_here)
-            if not trained_here:
+            fitted = self._fitted_rows
+            labels, arm_of, members = self._accept(X, y, treatment, reset=fitted is None)
+            if fitted is None:
                 self.estimators_ = tuple(self._models())
-            odds = self._weigh(X, members, None, propensities, X_target, likelihood_ratios)
+            rows = fitted.held_out if fitted and fitted.are(X, labels) else None
+            odds = self._weigh(X, members, rows, propensities, X_target, likelihood_ratios)
+            if rows is not None:
+                X, labels, arm_of = take_rows(X, rows), labels[rows], arm_of[rows]
             self._calibrate(X, labels, arm_of, odds)
         return self
 
