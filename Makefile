@@ -41,6 +41,7 @@ test: setup
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/stubtest shiftcps._engine._rust --mypy-config-file pyproject.toml
 	cargo fmt --check

@@ -25,6 +25,8 @@ NUMBER = Domain(-inf, inf, "a number")
 RATIO = Domain(0.0, sys.float_info.max, "finite and not negative")
 POSITIVE = Domain(5e-324, sys.float_info.max, "finite and above zero")
 PROBABILITY = Domain(0.0, 1.0, "between 0 and 1")
+#: What the engine raises for a single row that it cannot take as it stands.
+REFUSED = (ValueError, TypeError, OverflowError, KeyError)
 
 
 def vector(

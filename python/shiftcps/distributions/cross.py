@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _engine
 from .._engine.twin.sums import running_sums
+from .scores import Scores
 from .selecting import SelectingDistribution
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ class Folds:
     def __init__(self, scores: Array, weights: Weights, codes: Codes, scaled: bool) -> None:
         self._given, self.weights = (scores, weights, codes, scaled), weights
         self.engine = _engine.load(_engine.backend())
-        self.table = self.engine.Table(scores, weights.values, codes, scaled)
+        self._sorted = Scores(scores, weights.values, codes, None, scaled, _engine.backend())
+        self.table = self._sorted.table
         self.scores, self.sorted_weights, self.edges = self.table.points()
         self.sizes = np.diff(self.edges)
         self.codes = np.arange(len(self.sizes), dtype=np.uint32)
@@ -55,11 +57,8 @@ class Folds:
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Each fold's mean and standard deviation, as columns; zero for one without weight."""
-        starts, totals = self.edges[:-1], np.where(self.totals > 0, self.totals, 1.0)
-        shares = self.sorted_weights / np.repeat(totals, self.sizes)
-        means = np.add.reduceat(shares * self.scores, starts)
-        spread = np.sqrt(shares) * (self.scores - np.repeat(means, self.sizes))
-        return means[:, None], np.abs(np.hypot.reduceat(spread, starts))[:, None]
+        means, deviations = np.nan_to_num(self._sorted.moments)[:, :-1, None]
+        return means, deviations
 
 
 class CrossDistribution(SelectingDistribution):

@@ -9,16 +9,14 @@ with the weights ``(1 - b) * upper + b * lower`` and the test weight ``upper + b
 from __future__ import annotations
 
 from functools import cached_property
-from math import inf
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .. import _engine
-from .._engine.levels import central, slack
+from .._engine.levels import MAX_TEST_WEIGHT, central
 from .._inputs import floats
 from .._inputs.floats import FINITE, RATIO
-from .primitives import first_float, just_below
 from .robust import Envelope, by_row
 from .scores import Scores
 from .split import SplitDistribution
@@ -33,7 +31,6 @@ if TYPE_CHECKING:
 _LOWER, _UPPER = 0, 1
 #: Tables kept for tail probabilities that were asked for before.
 _KEPT_TAILS = 4
-_MAX_TEST_WEIGHT = 1e300
 _ORDINARY = 1e100
 
 
@@ -238,7 +235,7 @@ class ImpreciseDistribution(Envelope):
         if (scales := self._box.scales) is None:
             return self._given[bound]
         with np.errstate(over="ignore"):
-            return np.asarray(np.minimum(self._given[bound] / scales[self._bins], _MAX_TEST_WEIGHT))
+            return np.asarray(np.minimum(self._given[bound] / scales[self._bins], MAX_TEST_WEIGHT))
 
     def _lower(self, y: Floats, tau: Floats) -> Array:
         return self._share(y, tau, _LOWER, _UPPER)
@@ -270,7 +267,7 @@ class ImpreciseDistribution(Envelope):
         weights = self._test_weights(_UPPER) + tail * self._box.gaps[self._bins]
         return self._box.blend(tail), (y_hat, weights, sigmas, codes)
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
+    def _one_sided(self, levels: Array, side: Side) -> Array:
         out = np.empty((len(self), len(levels)))
         for column, level in enumerate(levels.tolist()):
             table, rows = self._blend(level if side == "lower" else 1 - level)
@@ -280,9 +277,3 @@ class ImpreciseDistribution(Envelope):
     def _intervals(self, confidence: float) -> tuple[Array, bool]:
         table, rows = self._blend(central(confidence)[0])
         return table.intervals(rows, confidence)
-
-    def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
-        (start, stop), shape = central(confidence), (len(self), 1)
-        low = first_float(lambda y: self._upper(y, tau) >= start - slack(start), shape)
-        past = first_float(lambda y: self._lower(y, tau) > stop + slack(stop), shape)
-        return np.where(low < past, np.hstack([low, just_below(past)]), [inf, -inf])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from .. import _engine
+from .._engine.levels import outward_sign
 from .._engine.twin.knots import tail_slopes
 from .._inputs import floats
 from .base import PredictiveDistribution
@@ -60,13 +61,9 @@ class KnotDistribution(PredictiveDistribution):
         return self._of_scores._test_mass()
 
     def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
-        sign = {"lower": -1.0, "point": 0.0, "upper": 1.0}.get(side)
-        outward = np.sign(levels - 0.5) if sign is None else np.full(len(levels), sign)
+        outward = outward_sign(levels, side)
         labels = self._to_labels(self._distinct()._quantiles(levels, side)[0], outward)
         return labels, floats.all_finite(labels)
-
-    def _bounds(self, levels: Array, side: Side) -> Array:
-        return self._quantiles(levels, side)[0]
 
     def _intervals(self, confidence: float) -> tuple[Array, bool]:
         labels = self._to_labels(self._distinct()._intervals(confidence)[0], _BOTH_ENDS)

@@ -96,8 +96,8 @@ class Primitives(ABC):
     def _test_mass(self) -> Array:
         return self._cdf(-inf, 1.0)
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
-        """Return the (m, k) ``"lower"`` or ``"upper"`` quantiles."""
+    def _one_sided(self, levels: Array, side: Side) -> Array:
+        """Return the (m, k) ``"lower"`` or ``"upper"`` quantiles, for the default `_quantiles`."""
         shape = len(self), len(levels)
         if side == "upper":
             return first_float(lambda y: self._cdf(y, 0.0) >= levels - slack(levels), shape)
@@ -115,8 +115,11 @@ class Primitives(ABC):
             if chosen.any() and settled == "point":
                 out[:, chosen] = self._draw(levels[None, chosen])
             elif chosen.any():
-                out[:, chosen] = self._bounds(levels[chosen], settled)
+                out[:, chosen] = self._one_sided(levels[chosen], settled)
         return flagged(out)
+
+    def _bounds(self, levels: Array, side: Side) -> Array:
+        return self._quantiles(levels, side)[0]
 
     def _intervals(self, confidence: float) -> tuple[Array, bool]:
         """Return (m, 2) central intervals, and whether all are finite."""
@@ -124,10 +127,10 @@ class Primitives(ABC):
         return flagged(np.hstack([self._bounds(low, "lower"), self._bounds(high, "upper")]))
 
     def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
-        """Return the (m, 2) first and last labels whose Q(y, tau) is central, or [inf, -inf]."""
-        start, stop = central(confidence)
-        low = first_float(lambda y: self._cdf(y, tau) >= start - slack(start), (len(self), 1))
-        past = first_float(lambda y: self._cdf(y, tau) > stop + slack(stop), (len(self), 1))
+        """Return the (m, 2) first and last labels whose p-value is central, or [inf, -inf]."""
+        (start, stop), shape = central(confidence), (len(self), 1)
+        low = first_float(lambda y: self._p_values(y, tau) >= start - slack(start), shape)
+        past = first_float(lambda y: self._p_values(y, tau) > stop + slack(stop), shape)
         return np.where(low < past, np.hstack([low, just_below(past)]), [inf, -inf])
 
     def _draw(self, levels: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._engine.levels import outward_sign
 from .._inputs import floats
 from .base import PredictiveDistribution
 
@@ -148,12 +149,8 @@ class RobustDistribution(Envelope):
         return np.asarray(np.where(p < 0.5, tail, 1 - tail))
 
     def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
-        outward = {"lower": -1.0, "point": 0.0, "upper": 1.0}.get(side)
-        factor = self._odds ** (np.sign(levels - 0.5) if outward is None else outward)
+        factor = self._odds ** outward_sign(levels, side)
         return self._centre._quantiles(scale_odds(levels, factor), side)
-
-    def _bounds(self, levels: Array, side: Side) -> Array:
-        return self._quantiles(levels, side)[0]
 
     def _intervals(self, confidence: float) -> tuple[Array, bool]:
         return self._centre._intervals(self._widened(confidence))

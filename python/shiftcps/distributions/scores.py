@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from .._inputs.labels import Labels
 
 
+def effective_size(ratios: Array) -> float:
+    """Return Kish's effective sample size, for ratios that are not all zero."""
+    scaled = ratios / ratios.max()
+    return float(scaled.sum() ** 2 / np.square(scaled).sum())
+
+
 class Scores:
     """Checked scores with their ratios and bins. It never changes, so it is freely shared."""
 
@@ -56,9 +62,7 @@ class Scores:
     @cached_property
     def effective_sample_size(self) -> float:
         """Kish's effective sample size of all the rows."""
-        ratios = self.table.points()[1]
-        ratios /= ratios.max()
-        return float(ratios.sum() ** 2 / np.square(ratios).sum())
+        return effective_size(self.table.points()[1])
 
     @property
     def weights_by_rank(self) -> Array:

@@ -23,9 +23,6 @@ class SelectingDistribution(PredictiveDistribution):
         out = self._select(levels[None], side)
         return out, floats.all_finite(out)
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
-        return self._select(levels[None], side)
-
     def _intervals(self, confidence: float) -> tuple[Array, bool]:
         low, high = central(confidence)
         if low < 0.5 < high:

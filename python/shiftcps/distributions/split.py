@@ -83,9 +83,6 @@ class SplitDistribution(PredictiveDistribution):
     def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
         return self._scores.table.quantiles(self._rows, levels, side)
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
-        return self._quantiles(levels, side)[0]
-
     def _intervals(self, confidence: float) -> tuple[Array, bool]:
         return self._scores.table.intervals(self._rows, confidence)
 

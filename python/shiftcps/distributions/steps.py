@@ -50,7 +50,7 @@ class StepDistribution(PredictiveDistribution):
     def _test_mass(self) -> Array:
         return self._of_scores._test_mass()
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
+    def _one_sided(self, levels: Array, side: Side) -> Array:
         scores, width = self._of_scores._bounds(levels, side), self._atom_count
         ranks = self._steps.searchsorted(scores, "right" if side == "upper" else "left")
         bounds = self._sorted[np.arange(len(self))[:, None], (ranks - 1) % width]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _engine
 from .._inputs import floats, options
-from .._inputs.floats import FINITE, NUMBER, POSITIVE, PROBABILITY, RATIO
+from .._inputs.floats import FINITE, NUMBER, POSITIVE, PROBABILITY, RATIO, REFUSED
 from .base import SIDES
 from .calibration import calibrate, merge
 from .split import SplitDistribution
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from .._engine.protocol import Backend, Side
     from .scores import Scores
 
-#: What the engine raises for a single row that it cannot take as it stands.
-_REFUSED = (ValueError, TypeError, OverflowError, KeyError)
 _NO_BINS = {None: None}
 
 
@@ -162,7 +160,7 @@ class PredictiveSystem:
         """
         try:
             return self._table.cdf_one(y, tau, y_hat, likelihood_ratio, sigma, self._codes[bin])
-        except _REFUSED:
+        except REFUSED:
             pass
         return self._table.cdf_one(
             floats.scalar(y, "y", NUMBER),
@@ -202,7 +200,7 @@ class PredictiveSystem:
         try:
             code = self._codes[bin]
             return self._table.quantile_one(q, side, y_hat, likelihood_ratio, sigma, code)
-        except _REFUSED:
+        except REFUSED:
             pass
         options.choice(side, "side", SIDES)
         row = self._checked_row(y_hat, likelihood_ratio, sigma, bin)
@@ -239,7 +237,7 @@ class PredictiveSystem:
         try:
             code = self._codes[bin]
             return self._table.interval_one(confidence, y_hat, likelihood_ratio, sigma, code)
-        except _REFUSED:
+        except REFUSED:
             pass
         row = self._checked_row(y_hat, likelihood_ratio, sigma, bin)
         return self._table.interval_one(floats.scalar(confidence, "confidence", PROBABILITY), *row)

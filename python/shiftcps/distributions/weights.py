@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.levels import MAX_TEST_WEIGHT
 from .._engine.protocol import Array, Floats
 from .._inputs import floats
 from .calibration import checked_scores
-
-_MAX_TEST_WEIGHT = 1e300
 
 
 class Weights:
@@ -28,5 +27,5 @@ class Weights:
             return 1.0
         given = floats.column(ratios, "likelihood_ratios", floats.RATIO, rows)
         if isinstance(given, float):
-            return min(given / self._scale, _MAX_TEST_WEIGHT)
-        return np.minimum(given, _MAX_TEST_WEIGHT * self._scale) / self._scale
+            return min(given / self._scale, MAX_TEST_WEIGHT)
+        return np.minimum(given, MAX_TEST_WEIGHT * self._scale) / self._scale

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _engine
 from .._inputs import floats, options
+from .._inputs.floats import REFUSED
 from ..distributions.system import PredictiveSystem
 from . import _checks
-from ._checks import REFUSED
 from .system import OnlinePredictiveSystem
 
 if TYPE_CHECKING:

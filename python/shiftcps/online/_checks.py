@@ -12,8 +12,6 @@ from ..distributions.calibration import MAX_POINTS
 
 INSIDE_UNIT = floats.Domain(sys.float_info.min, nextafter(1.0, 0.0), "above 0 and below 1")
 UP_TO_ONE = floats.Domain(sys.float_info.min, 1.0, "above 0 and at most 1")
-#: What the engine raises for a single row that it cannot take as it stands.
-REFUSED = (ValueError, TypeError, OverflowError, KeyError)
 #: The layout of the pickles. It rises with any change to a state's meaning.
 STATE_VERSION = 1
 

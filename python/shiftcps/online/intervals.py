@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from .._inputs import floats, options
+from .._inputs.floats import REFUSED
 from . import _checks
 from ._adaptive import Adaptive
-from ._checks import REFUSED
 
 if TYPE_CHECKING:
     from collections.abc import Hashable

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inputs import floats
+from .._inputs.floats import REFUSED
 from . import _checks
 from ._adaptive import Adaptive
-from ._checks import REFUSED
 
 if TYPE_CHECKING:
     from collections.abc import Hashable

@@ -8,12 +8,12 @@ import numpy as np
 
 from .. import _engine
 from .._inputs import floats, options
-from .._inputs.floats import NUMBER, PROBABILITY, RATIO
+from .._inputs.floats import NUMBER, PROBABILITY, RATIO, REFUSED
 from ..distributions.base import SIDES
 from ..distributions.calibration import MAX_POINTS, checked_scores
+from ..distributions.scores import effective_size
 from ..distributions.system import PredictiveSystem
 from . import _checks
-from ._checks import REFUSED
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -266,10 +266,7 @@ class OnlinePredictiveSystem:
         199
         """
         ratios = self._table.points()[1]
-        if not ratios.any():
-            return 0.0
-        ratios /= ratios.max()
-        return float(ratios.sum() ** 2 / np.square(ratios).sum())
+        return effective_size(ratios) if ratios.any() else 0.0
 
     @property
     def window(self) -> int | None:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..distributions.scores import effective_size
 from ._learnt import CannotLearnError, LearntRatio
-from ._overlap import auc, effective_size, no_overlap_message, share_above, share_without_overlap
+from ._overlap import auc, no_overlap_message, share_above, share_without_overlap
 from ._table import Floats, Indices, Schema, Table
 from ._text import is_identifier
 from .balance import FeatureBalance, feature_balance

@@ -11,12 +11,6 @@ from ._table import Floats
 _REFERENCE_ROWS = 500
 
 
-def effective_size(ratios: Floats) -> float:
-    """Return Kish's effective sample size."""
-    scaled = ratios / ratios.max()
-    return float(scaled.sum() ** 2 / (scaled @ scaled))
-
-
 def share_above(source: Floats, target: Floats, mass: float, n_rows: int) -> float:
     """Return the share of target rows whose test mass exceeds `mass`, beside `n_rows` rows."""
     top = source.max()

@@ -8,7 +8,8 @@ from html import escape
 from typing import Literal
 
 from .._inputs import floats
-from ._overlap import effective_size, share_above
+from ..distributions.scores import effective_size
+from ._overlap import share_above
 from ._table import Floats
 from .balance import FeatureBalance
 

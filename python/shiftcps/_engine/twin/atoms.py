@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..levels import slack, weight_at
+from ..levels import outward_sign, slack, weight_at
 from ..protocol import Array, Floats, Runs, Side, Training
 from .rounding import above, lower_label, upper_label
 from .sums import running_sums
 
 #: Pairs of a query and a fold that are searched at a time.
 _CHUNK = 32_768
-_OUTWARD = {"lower": -1.0, "point": 0.0, "upper": 1.0}
 
 
 def ridge_atoms(
@@ -99,7 +98,7 @@ def _quantiles(
     total: Array, test: Any, levels: Array, side: Side, select: Callable[[Array, Array], Array]
 ) -> Array:
     """Turn levels into cumulative weights for `select`, and put in the infinite bounds."""
-    outward = np.sign(levels - 0.5) if side == "outer" else np.full(levels.shape, _OUTWARD[side])
+    outward = outward_sign(levels, side)
     total, test = total[:, None], np.reshape(test, (-1, 1)) * np.abs(outward)
     reaching = np.where(levels == 1, inf, weight_at(levels - slack(levels), 0.0, total, test))
     exceeding = above(weight_at(levels + slack(levels), 1.0, total, test))

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..levels import central, slack, weight_at
+from ..levels import MAX_TEST_WEIGHT, central, slack, weight_at
 from ..protocol import Array, Codes, Floats, Indices, Rows, Side
 from .columns import Columns
 from .rounding import above, first_label, label, last_label, lower_label, upper_label
 
-_MAX_TEST_WEIGHT = 1e300
 #: Cells answered at a time, so that temporaries stay in the cache.
 _CHUNK = 16_384
 
@@ -114,7 +113,7 @@ class Table:
         columns = self._columns
         bin = 0 if code is None else np.minimum(code, len(columns.total) - 1)
         total = columns.total[bin]
-        test = np.minimum((1.0 if ratio is None else ratio) / columns.scale[bin], _MAX_TEST_WEIGHT)
+        test = np.minimum((1.0 if ratio is None else ratio) / columns.scale[bin], MAX_TEST_WEIGHT)
         return _Block(y_hat, sigma, bin, total, test if code is None else np.where(total, test, 1))
 
     def _fill(

@@ -68,7 +68,7 @@ class EffectBounds(Envelope):
     def _widened(self, share: Array) -> Array:
         return share if self._gamma == 1 else scale_odds(share, self._gamma**2)
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
+    def _one_sided(self, levels: Array, side: Side) -> Array:
         treated, control = self._arms()
         if side == "lower":
             return treated._bounds(levels / 2, "lower") - control._bounds(1 - levels / 2, "upper")

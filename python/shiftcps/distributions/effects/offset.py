@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._engine.levels import outward_sign
 from ..base import PredictiveDistribution
 from ..robust import by_row
 
@@ -53,12 +54,8 @@ class Offset(PredictiveDistribution):
         return self._inner._test_mass()
 
     def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
-        outward = {"lower": -1.0, "point": 0.0, "upper": 1.0}.get(side)
         bounds, finite = self._inner._quantiles(levels, side)
-        return self._moved(bounds, np.sign(levels - 0.5) if outward is None else outward), finite
-
-    def _bounds(self, levels: Array, side: Side) -> Array:
-        return self._quantiles(levels, side)[0]
+        return self._moved(bounds, outward_sign(levels, side)), finite
 
     def _intervals(self, confidence: float) -> tuple[Array, bool]:
         bounds, finite = self._inner._intervals(confidence)
@@ -92,9 +89,8 @@ class Offset(PredictiveDistribution):
     def _calibration_weights(self) -> Array:
         return self._inner._calibration_weights()
 
-    def _moved(self, bounds: Array, outward: Any) -> Array:
+    def _moved(self, bounds: Array, signs: Any) -> Array:
         """Move (m, k) bounds in place. Rounding keeps order, so what was inside stays inside."""
-        signs = [outward] * bounds.shape[1] if isinstance(outward, float) else outward
         # NumPy is slow to broadcast over rows as short as these.
         for column, sign in zip(bounds.T, signs, strict=True):
             column += self._offset + sign * self._error

@@ -44,7 +44,7 @@ class SweptDifference(PredictiveDistribution):
     def _test_mass(self) -> Array:
         return self._tests / (self._total + self._tests)
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
+    def _one_sided(self, levels: Array, side: Side) -> Array:
         total, test = self._total, self._tests[:, None]
         if side == "lower":
             targets = np.nextafter(weight_at(levels + slack(levels), 1.0, total, test), inf)

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ...levels import central
+from ...levels import MAX_TEST_WEIGHT, central
 from ...protocol import Array, Floats, Rows, Side
 from ...streams import TableState
 from .scalars import each, each_row, finite, number, smoothed, upper_label, weight_sought
 from .weights import ONE, Weights, units
-
-_MAX_TEST_WEIGHT = 1e300
 
 
 class OnlineTable:
@@ -110,7 +108,7 @@ class OnlineTable:
         weights = self._weights
         test = weights.relative((self._checked_ratio(ratio), weights.now), weights.anchor)
         total = weights.tree.total / ONE
-        return total, min(test, _MAX_TEST_WEIGHT) if total else 1.0
+        return total, min(test, MAX_TEST_WEIGHT) if total else 1.0
 
     def _quantile(self, level: float, side: Side, y_hat: float, total: float, test: float) -> float:
         tree = self._weights.tree
