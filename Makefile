@@ -75,7 +75,7 @@ bench-rust: setup
 
 docs: setup
 	$(INSTALL) --group docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 	RUSTDOCFLAGS="-D warnings" cargo doc --quiet --no-deps --features npz
 
 dist: $(VENV)/dev.stamp
@@ -87,12 +87,13 @@ dist: $(VENV)/dev.stamp
 test-dist: dist
 	$(BIN)/pytest --quiet tests/installs.py
 
-# The wheel beside the oldest dependencies that we declare.
+# The wheel beside the oldest dependencies that we declare. Newer pyarrow needs NumPy 2.
 .venv-oldest: dist
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $@
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --no-deps --resolution lowest-direct \
 		--python $@ --output-file $@/pins.txt
-	$(BIN)/uv pip install --quiet --python $@ dist/*abi3*.whl -r $@/pins.txt --group test
+	$(BIN)/uv pip install --quiet --python $@ dist/*abi3*.whl -r pyproject.toml --all-extras --group test \
+		--constraint $@/pins.txt 'pyarrow<21'
 
 # The wheel beside the newest dependencies, on the interpreter NEWEST.
 .venv-newest: dist

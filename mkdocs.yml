@@ -3,7 +3,6 @@ site_description: Calibrated predictive distributions for any model, under covar
 use_directory_urls: false
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
 
@@ -39,11 +38,6 @@ nav:
       - Benchmarks: benchmarks.md
       - Published experiments: experiments.md
       - Architecture: architecture.md
-
-validation:
-  omitted_files: warn
-  unrecognized_links: warn
-  anchors: warn
 
 markdown_extensions:
   - pymdownx.superfences

@@ -139,7 +139,8 @@ def test_a_row_does_not_depend_on_its_batch(case):
         for at in (rows, rows[1:2], []):
             for part in (model.predict_distribution(X[at]), pickle.loads(pickle.dumps(dist[at]))):
                 found = query(part, np.array(at, int))
-                np.testing.assert_allclose(found, whole[at], atol=1e-12, strict=True)
+                assert found.shape == whole[at].shape
+                np.testing.assert_allclose(found, whole[at], atol=1e-12)
 
 
 def test_evaluate_sample_robust_and_plot(case):

@@ -101,7 +101,7 @@ def header_with(**changes):
         (header_with(labels=[1, 1.0, 2, 3, 4]), "same label"),
         (header_with(labels=[1, 2]), "do not match its 2 labels"),
         (header_with(labels=[[1], 2, 3, 4, 5]), "bin labels"),
-        ({"header": np.frombuffer(b"[" * 10**5, np.uint8)}, "recursion"),
+        ({"header": np.frombuffer(b"[" * 10**5, np.uint8)}, "decoding a JSON array"),
         ({"scores": np.full(106, np.nan)}, "scores must be finite"),
         ({"scores": -np.arange(106.0)}, "not sorted"),
         ({"scores": np.zeros(106, object)}, "not a vector"),

@@ -292,6 +292,9 @@ def test_hashed_features_take_no_memory_for_their_empty_columns():
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_pipeline_gets_frames_with_their_names_and_categories(library):
+    if library is pl:  # the older ColumnTransformer cannot name the columns of a current polars
+        pytest.importorskip("sklearn", minversion="1.7")
+
     def frame(counts, x):
         data = {"x": x, "kind": np.repeat(list(counts), list(counts.values())).tolist()}
         if library is pd:
