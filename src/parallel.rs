@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use std::thread;
 
 /// Fewer rows than this do not repay starting a thread.
-const ROWS_PER_THREAD: usize = 32_768;
+pub const ROWS_PER_THREAD: usize = 32_768;
 /// Rows that a thread takes at a time.
 pub const CHUNK: usize = 8_192;
 

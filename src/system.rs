@@ -106,7 +106,8 @@ impl PredictiveSystem {
     pub fn quantile(&self, row: Row, level: f64, side: Side) -> Result<f64, Error> {
         let (bin, test) = self.place(&row)?;
         Domain::PROBABILITY.check("level", &[level])?;
-        Ok(self.quantile_in(bin, test, &row, Level::new(level, side)))
+        let level = Level::new(level, side);
+        Ok(level.label(self.score_at(bin, test, level), row.y_hat, row.sigma))
     }
 
     /// The closed central interval that holds the label with probability at least `confidence`.
@@ -117,7 +118,9 @@ impl PredictiveSystem {
         let (bin, test) = self.place(&row)?;
         Domain::PROBABILITY.check("confidence", &[confidence])?;
         let [low, high] = Level::central(confidence);
-        Ok((self.quantile_in(bin, test, &row, low), self.quantile_in(bin, test, &row, high)))
+        // Both searches come first, so that the processor overlaps them.
+        let (first, last) = (self.score_at(bin, test, low), self.score_at(bin, test, high));
+        Ok((low.label(first, row.y_hat, row.sigma), high.label(last, row.y_hat, row.sigma)))
     }
 
     /// The CRPS at `y` of the calibration scores, renormalised to total weight one; infinite in an
@@ -140,9 +143,8 @@ impl PredictiveSystem {
     }
 
     #[inline(always)]
-    fn quantile_in(&self, bin: &Bin, test: f64, row: &Row, level: Level) -> f64 {
-        let score = self.table.scores.keys[self.table.quantile(bin, level, test)];
-        level.label(score, row.y_hat, row.sigma)
+    fn score_at(&self, bin: &Bin, test: f64, level: Level) -> f64 {
+        self.table.scores.keys[self.table.quantile(bin, level, test)]
     }
 }
 

@@ -77,14 +77,22 @@ impl Column {
     }
 
     /// The position of the bin's first key that is at least `target`, or the one after its last.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, bin: &Bin, target: f64) -> usize {
         let range = self.index.get().map_or(bin.positions(), |index| {
             let (spread, offset) = &index.bins[bin.number as usize];
             let edges = &index.starts[offset + spread.cell(target)..][..2];
             edges[0] as usize..edges[1] as usize
         });
-        range.start + self.keys[range].partition_point(|&key| key < target)
+        // Alone, a search waits for each comparison, so it makes three at a time.
+        let (keys, mut start, mut len) = (self.keys.as_slice(), range.start, range.len());
+        while len > WINDOW {
+            let quarter = len / 4;
+            let passed = |part| usize::from(keys[start + part * quarter - 1] < target);
+            start += quarter * (passed(1) + passed(2) + passed(3));
+            len -= 3 * quarter;
+        }
+        start + count_below(keys, start, target) as usize
     }
 
     /// [`Self::find`] for up to [`BLOCK`] targets, each in the bin numbered `bin_of(lane)`.
@@ -115,10 +123,15 @@ impl Column {
         }
         halve(keys, targets, found, lens);
         for (start, &target) in found.iter_mut().zip(targets) {
-            let window = &keys[*start as usize..][..WINDOW];
-            *start += window.iter().map(|&key| u32::from(key < target)).sum::<u32>();
+            *start += count_below(keys, *start as usize, target);
         }
     }
+}
+
+/// How many keys of the window at `start` are below `target`.
+#[inline(always)]
+fn count_below(keys: &[f64], start: usize, target: f64) -> u32 {
+    keys[start..][..WINDOW].iter().map(|&key| u32::from(key < target)).sum()
 }
 
 /// Halves the long ranges until each answer lies within a window of its start.

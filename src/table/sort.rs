@@ -7,7 +7,7 @@
 use super::spread::Spread;
 use super::{Point, extremes};
 use crate::memory::zeroed;
-use crate::parallel;
+use crate::parallel::{self, ROWS_PER_THREAD};
 
 /// The longest run that is dealt into one cell a point.
 const CACHED_RUN: usize = 8_192;
@@ -23,7 +23,7 @@ pub fn sorted_points(
 ) -> (Vec<Point>, Vec<u32>) {
     let mut points = zeroed::<Point>(scores.len());
     // Adding zero turns -0.0 into 0.0, so that equal scores are equal bits.
-    let point = |row: usize| Point {
+    let point = move |row: usize| Point {
         score: scores[row] + 0.0,
         ratio: ratios.map_or(1.0, |ratios| ratios[row]),
     };
@@ -35,7 +35,8 @@ pub fn sorted_points(
         points.iter_mut().enumerate().for_each(|(row, slot)| *slot = point(row));
         ends.push(scores.len() as u32);
     } else {
-        deal_by_rank(point, &mut points, &mut ends);
+        let parts = (scores.len() / (2 * ROWS_PER_THREAD)).clamp(1, 8);
+        deal_by_rank(point, parts, &mut points, &mut ends);
     }
     sort_runs(&mut points, &ends);
     (points, if bins.is_some() { ends } else { vec![scores.len() as u32] })
@@ -70,16 +71,46 @@ fn deal(
 }
 
 /// Deals more than [`CACHED_RUN`] points of any shape into runs of about a thousand.
+///
+/// It is a stable counting sort, whose rows come in `parts` that threads may share.
 #[inline(always)]
-fn deal_by_rank(point: impl Fn(usize) -> Point, out: &mut [Point], ends: &mut Vec<u32>) {
-    let cells = (out.len() / 1024).min(1024);
+fn deal_by_rank(
+    point: impl Fn(usize) -> Point + Sync,
+    parts: usize,
+    mut out: &mut [Point],
+    ends: &mut Vec<u32>,
+) {
+    let (rows, cells) = (out.len(), (out.len() / 1024).min(1024));
     let mut sample: Vec<f64> =
-        (0..out.len()).step_by(out.len() / (4 * cells)).map(|row| point(row).score).collect();
+        (0..rows).step_by(rows / (4 * cells)).map(|row| point(row).score).collect();
     sample.sort_unstable_by(f64::total_cmp);
     let spread = Spread::fit(&sample, cells);
-    let cell_of: Vec<u16> =
-        (0..out.len()).map(|row| spread.cell(point(row).score) as u16).collect();
-    deal(&point, |row| cell_of[row].into(), cells + 1, out, ends);
+
+    let (part_len, work) = (rows.div_ceil(parts), parts * ROWS_PER_THREAD);
+    let (mut cell_of, mut counts) = (zeroed::<u16>(rows), vec![vec![0; cells + 1]; parts]);
+    let tallies = cell_of.chunks_mut(part_len).zip(&mut counts).enumerate();
+    parallel::all(work, tallies, |(part, (cell_of, counts))| {
+        for (row, cell) in (part * part_len..).zip(cell_of) {
+            *cell = spread.cell(point(row).score) as u16;
+            counts[usize::from(*cell)] += 1;
+        }
+        true
+    });
+
+    let mut rooms: Vec<Vec<_>> = (0..parts).map(|_| Vec::with_capacity(cells + 1)).collect();
+    for cell in 0..=cells {
+        for (rooms, counts) in rooms.iter_mut().zip(&counts) {
+            rooms.push(out.split_off_mut(..counts[cell]).unwrap_or_default().iter_mut());
+        }
+        ends.push((rows - out.len()) as u32);
+    }
+    let moves = cell_of.chunks(part_len).zip(rooms).enumerate();
+    parallel::all(work, moves, |(part, (cell_of, mut rooms))| {
+        for (row, &cell) in (part * part_len..).zip(cell_of) {
+            *rooms[usize::from(cell)].next().expect("its room was counted") = point(row);
+        }
+        true
+    });
 }
 
 fn runs<'a>(mut points: &'a mut [Point], ends: &'a [u32]) -> impl Iterator<Item = &'a mut [Point]> {
@@ -110,7 +141,7 @@ fn sort_run(run: &mut [Point], depth: u32) {
     }
     let (source, mut ends) = (run.to_vec(), Vec::new());
     if run.len() > CACHED_RUN {
-        deal_by_rank(|row| source[row], run, &mut ends);
+        deal_by_rank(|row| source[row], 1, run, &mut ends);
     } else {
         let cell = |row: usize| ((source[row].score - low) * density) as u32 as usize;
         if deal(|row| source[row], cell, 2 * run.len() + 1, run, &mut ends) <= SHORT_RUN {
