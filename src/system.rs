@@ -131,7 +131,8 @@ impl PredictiveSystem {
     pub fn crps(&self, row: Row, y: f64) -> Result<f64, Error> {
         let (bin, _) = self.place(&row)?;
         let score = score(&row, y)?;
-        Ok(row.sigma.unwrap_or(1.0) * self.table.crps()(self.table.scores.find(bin, score), score))
+        let position = self.table.scores.find(bin, score);
+        Ok(row.sigma.unwrap_or(1.0) * self.table.crps(self.table.gaps(), position, score))
     }
 
     /// Checks a row, and gives its bin and its weight there.

@@ -51,12 +51,14 @@ pub struct Block<'a> {
     pub table: &'a Table,
     rows: Rows<'a>,
     len: usize,
-    bin_number: [u32; BLOCK],
+    pub bin_number: [u32; BLOCK],
     scale: [f64; BLOCK],
     pub total: [f64; BLOCK],
     pub test: [f64; BLOCK],
     /// The least and greatest of `test`, if all rows are in one bin.
     pub test_range: Option<[f64; 2]>,
+    /// Whether an earlier block's quantiles lay far from their anchors, as the next ones' will.
+    pub strays: bool,
     pub y_hat: [f64; BLOCK],
     pub sigma: [f64; BLOCK],
     pub position: [u32; BLOCK],
@@ -75,6 +77,7 @@ impl<'a> Block<'a> {
             total: [total; BLOCK],
             test: [0.0; BLOCK],
             test_range: None,
+            strays: false,
             y_hat: [0.0; BLOCK],
             sigma: [1.0; BLOCK],
             position: [0; BLOCK],
@@ -156,9 +159,10 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Searches `column` for each lane's target, and leaves the answers in `position`.
+    /// Searches `column` for each lane's target, and leaves the answers in `position`. In a large
+    /// column, `approach` first hears of a position near each, to prefetch what goes with it.
     #[inline(always)]
-    pub fn find(&mut self, column: &Column, targets: &[f64; BLOCK]) {
+    pub fn find(&mut self, column: &Column, targets: &[f64; BLOCK], approach: impl Fn(usize)) {
         let (bins, targets) = (&self.table.bins, &targets[self.lanes()]);
         if self.rows.bins.is_some() {
             column.find_all(
@@ -166,9 +170,10 @@ impl<'a> Block<'a> {
                 |lane| self.bin_number[lane] as usize,
                 targets,
                 &mut self.position,
+                approach,
             );
         } else {
-            column.find_all(bins, |_| 0, targets, &mut self.position);
+            column.find_all(bins, |_| 0, targets, &mut self.position, approach);
         }
     }
 }

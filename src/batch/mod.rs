@@ -5,14 +5,17 @@
 
 #![allow(clippy::needless_range_loop, reason = "a lane indexes several arrays at once")]
 
+mod anchors;
 mod block;
 
+use anchors::Anchors;
 pub use block::Grid;
 use block::{Block, Span};
 use multiversion::multiversion;
 
 use crate::input::Domain;
 use crate::level::{Level, Side, weight_exceeding, weight_reaching};
+use crate::memory::prefetch;
 use crate::rounding::{above, first_label, last_label, lower_label, upper_label};
 use crate::table::{BLOCK, Table, smoothed};
 use crate::{Rows, parallel};
@@ -21,6 +24,8 @@ use crate::{Rows, parallel};
 const SWEEP: usize = 32;
 /// Lanes swept together: as many as fit in registers.
 const GROUP: usize = 16;
+
+type Anchored = (Level, Anchors);
 
 /// Test rows against a table. Results are written in C order, one row of `out` for each.
 #[derive(Debug, Clone, Copy)]
@@ -32,6 +37,10 @@ pub struct Batch<'a> {
 impl Batch<'_> {
     fn width(self, out: &[f64]) -> usize {
         out.len() / self.rows.y_hat.len().max(1)
+    }
+
+    fn anchored(self, level: Level) -> Anchored {
+        (level, Anchors::new(self, level))
     }
 
     fn expect_quantiles(self, count: usize) {
@@ -50,21 +59,21 @@ impl Batch<'_> {
     /// The CRPS of one label for each row.
     pub fn crps(self, y: &[f64], out: &mut [f64]) {
         self.table.scores.expect(out.len(), &self.table.bins);
-        let crps_at = self.table.crps();
-        parallel::fill(out, 1, |first, out| crps(self, &crps_at, Grid::new(y, 1), first, out));
+        parallel::fill(out, 1, |first, out| crps(self, Grid::new(y, 1), first, out));
     }
 
     /// Each row's quantile at each level. Says whether all are finite.
     pub fn quantiles(self, levels: &[Level], out: &mut [f64]) -> bool {
         self.expect_quantiles(out.len());
-        parallel::fill(out, levels.len(), |first, out| quantiles(self, levels, first, out))
+        let levels: Vec<_> = levels.iter().map(|&level| self.anchored(level)).collect();
+        parallel::fill(out, levels.len(), |first, out| quantiles(self, &levels, first, out))
     }
 
     /// Each row's central interval. Says whether all are finite.
     pub fn intervals(self, confidence: f64, out: &mut [f64]) -> bool {
         self.expect_quantiles(out.len());
-        let [low, high] = Level::central(confidence).map(|end| end.level);
-        parallel::fill(out, 2, |first, out| intervals(self, Some(low), high, first, out))
+        let [low, high] = Level::central(confidence).map(|end| self.anchored(end));
+        parallel::fill(out, 2, |first, out| intervals(self, Some(&low), &high, first, out))
     }
 
     /// Intervals centred on the predictions, for a table of absolute scores. Says whether all are
@@ -72,7 +81,8 @@ impl Batch<'_> {
     #[cfg(feature = "python")]
     pub fn symmetric_intervals(self, confidence: f64, out: &mut [f64]) -> bool {
         self.expect_quantiles(out.len());
-        parallel::fill(out, 2, |first, out| intervals(self, None, confidence, first, out))
+        let high = self.anchored(Level::new(confidence, Side::Upper));
+        parallel::fill(out, 2, |first, out| intervals(self, None, &high, first, out))
     }
 
     /// The point quantile at each cell's own level.
@@ -135,7 +145,7 @@ fn cdf(
         y.load(span, &mut scores);
         tau.load(span, &mut taus);
         block.score(&mut scores);
-        block.find(&batch.table.scores, &scores);
+        block.find(&batch.table.scores, &scores, |near| prefetch(&batch.table.weights.keys[near]));
         for lane in block.lanes() {
             (below[lane], up_to[lane]) =
                 batch.table.weights_around(block.position[lane] as usize, scores[lane]);
@@ -156,22 +166,17 @@ fn cdf(
     "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
     "x86_64+avx2+bmi2+popcnt"
 ))]
-fn crps(
-    batch: Batch,
-    crps_at: &impl Fn(usize, f64) -> f64,
-    y: Grid<f64>,
-    first: usize,
-    out: &mut [f64],
-) -> bool {
+fn crps(batch: Batch, y: Grid<f64>, first: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
-    let mut scores = [0.0; BLOCK];
+    let (gaps, mut scores) = (batch.table.gaps(), [0.0; BLOCK]);
     for (span, out) in blocks(first, 1, 1, out) {
         block.load(span);
         y.load(span, &mut scores);
         block.score(&mut scores);
-        block.find(&batch.table.scores, &scores);
+        block.find(&batch.table.scores, &scores, |near| prefetch(&gaps[near]));
         for (lane, out) in block.lanes().zip(out) {
-            *out = block.sigma[lane] * crps_at(block.position[lane] as usize, scores[lane]);
+            *out = block.sigma[lane]
+                * batch.table.crps(gaps, block.position[lane] as usize, scores[lane]);
         }
     }
     true
@@ -188,7 +193,7 @@ fn search_quantiles(
     for lane in block.lanes() {
         scores[lane] = level_of(lane).weight(block.total[lane], block.test[lane]);
     }
-    block.find(&table.weights, scores);
+    block.find(&table.weights, scores, |near| prefetch(&table.scores.keys[near]));
     for lane in block.lanes() {
         let (bin, position) = (block.bin(lane), block.position[lane] as usize);
         scores[lane] = table.scores.keys
@@ -201,9 +206,12 @@ fn search_quantiles(
 /// A test weight moves a quantile by about its own size, so those of one bin usually fall among a
 /// few neighbouring scores. Sweeping every lane past each of those is quicker than searching.
 #[inline(always)]
-fn quantile_scores(block: &mut Block, level: Level, scores: &mut [f64; BLOCK]) {
+fn quantile_scores(block: &mut Block, level: Level, anchors: &Anchors, scores: &mut [f64; BLOCK]) {
     let Some([lightest, heaviest]) = block.test_range else {
-        return search_quantiles(block, |_| level, scores);
+        if !anchors.find(block, level, scores) {
+            search_quantiles(block, |_| level, scores);
+        }
+        return;
     };
     let (table, bin) = (block.table, block.bin(0));
     let (one, other) = (table.quantile(bin, level, lightest), table.quantile(bin, level, heaviest));
@@ -247,8 +255,8 @@ fn to_labels(block: &Block, level: Level, values: &mut [f64; BLOCK]) {
 }
 
 #[inline(always)]
-fn block_quantiles(block: &mut Block, level: Level, values: &mut [f64; BLOCK]) {
-    quantile_scores(block, level, values);
+fn block_quantiles(block: &mut Block, level: Level, anchors: &Anchors, values: &mut [f64; BLOCK]) {
+    quantile_scores(block, level, anchors, values);
     to_labels(block, level, values);
 }
 
@@ -257,16 +265,27 @@ fn block_quantiles(block: &mut Block, level: Level, values: &mut [f64; BLOCK]) {
     "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
     "x86_64+avx2+bmi2+popcnt"
 ))]
-fn intervals(batch: Batch, low: Option<f64>, high: f64, first: usize, out: &mut [f64]) -> bool {
+fn intervals(
+    batch: Batch,
+    low: Option<&Anchored>,
+    high: &Anchored,
+    first: usize,
+    out: &mut [f64],
+) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
     let ([mut lows, mut highs], mut finite) = ([[0.0; BLOCK]; 2], true);
     for (index, (span, out)) in blocks(first, 1, 2, out).enumerate() {
         block.load(span);
         if index == 0 || !block.is_uniform() {
             block.measure_tests();
-            quantile_scores(&mut block, Level::new(high, Side::Upper), &mut highs);
+            quantile_scores(&mut block, Level::new(high.0.level, Side::Upper), &high.1, &mut highs);
             match low {
-                Some(low) => quantile_scores(&mut block, Level::new(low, Side::Lower), &mut lows),
+                Some(low) => quantile_scores(
+                    &mut block,
+                    Level::new(low.0.level, Side::Lower),
+                    &low.1,
+                    &mut lows,
+                ),
                 None => block.lanes().for_each(|lane| lows[lane] = -highs[lane]),
             }
         }
@@ -293,22 +312,33 @@ fn intervals(batch: Batch, low: Option<f64>, high: f64, first: usize, out: &mut 
     "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
     "x86_64+avx2+bmi2+popcnt"
 ))]
-fn quantiles(batch: Batch, levels: &[Level], first: usize, out: &mut [f64]) -> bool {
+fn quantiles(batch: Batch, levels: &[Anchored], first: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
     let (mut values, mut finite) = ([0.0; BLOCK], true);
     for (span, out) in blocks(first, 1, levels.len(), out) {
         block.load(span);
         block.measure_tests();
-        for (column, &Level { level, side }) in levels.iter().enumerate() {
+        for (column, &(Level { level, side }, ref anchors)) in levels.iter().enumerate() {
             // Naming each side compiles the loops once for it, with no test of the side inside them.
             match side {
-                Side::Lower => {
-                    block_quantiles(&mut block, Level::new(level, Side::Lower), &mut values)
-                }
-                Side::Upper => {
-                    block_quantiles(&mut block, Level::new(level, Side::Upper), &mut values)
-                }
-                _ => block_quantiles(&mut block, Level::new(level, Side::Point), &mut values),
+                Side::Lower => block_quantiles(
+                    &mut block,
+                    Level::new(level, Side::Lower),
+                    anchors,
+                    &mut values,
+                ),
+                Side::Upper => block_quantiles(
+                    &mut block,
+                    Level::new(level, Side::Upper),
+                    anchors,
+                    &mut values,
+                ),
+                _ => block_quantiles(
+                    &mut block,
+                    Level::new(level, Side::Point),
+                    anchors,
+                    &mut values,
+                ),
             }
             finite &= Domain::FINITE.holds(&values[block.lanes()]);
             for (row, &value) in out.chunks_exact_mut(levels.len()).zip(&values) {
@@ -385,7 +415,7 @@ fn first_labels_reaching(
     targets: &[f64; BLOCK],
     labels: &mut [f64; BLOCK],
 ) {
-    block.find(&table.weights, targets);
+    block.find(&table.weights, targets, |near| prefetch(&table.scores.keys[near]));
     let mut placed = [0.0; BLOCK];
     for lane in block.lanes() {
         let position = block.position[lane] as usize;

@@ -20,6 +20,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytemuck::Zeroable;
+use crps::Gap;
 pub use search::{BLOCK, Column};
 
 use crate::level::Level;
@@ -91,7 +92,7 @@ pub struct Table {
     pub bins: Vec<Bin>,
     pub scores: Column,
     pub weights: Column,
-    gaps: OnceLock<Vec<crps::Gap>>,
+    gaps: OnceLock<Vec<Gap>>,
 }
 
 impl Table {
@@ -155,13 +156,15 @@ impl Table {
         bin.quantile(level, self.weights.find(bin, weight), weight, test)
     }
 
-    /// Gives the CRPS of a score from the position that a search for it found. The first call
-    /// builds the sums behind it.
-    #[inline]
-    pub fn crps(&self) -> impl Fn(usize, f64) -> f64 + Sync {
-        let (gaps, scores) =
-            (self.gaps.get_or_init(|| crps::gaps(self)).as_slice(), self.scores.keys.as_slice());
-        move |position, score| gaps[position].crps(score, scores[position - 1], scores[position])
+    /// The sums behind the CRPS, for each position. The first call builds them.
+    pub fn gaps(&self) -> &[Gap] {
+        self.gaps.get_or_init(|| crps::gaps(self))
+    }
+
+    /// The CRPS of a score, given the position that a search for it found.
+    #[inline(always)]
+    pub fn crps(&self, gaps: &[Gap], position: usize, score: f64) -> f64 {
+        gaps[position].crps(score, self.scores.keys[position - 1], self.scores.keys[position])
     }
 }
 

@@ -15,12 +15,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Bin;
 use super::spread::Spread;
-use crate::memory::zeroed;
+use crate::memory::{prefetch, zeroed};
 
 /// Searches that move together.
 pub const BLOCK: usize = 128;
 /// Keys compared at once. Every run is followed by this many infinities.
 pub const WINDOW: usize = 4;
+
+/// More keys than this, with their index and weights, outgrow a core's own cache.
+const CACHED_KEYS: usize = 50_000;
 
 /// One non-decreasing run of keys for each bin.
 #[derive(Debug)]
@@ -96,6 +99,7 @@ impl Column {
     }
 
     /// [`Self::find`] for up to [`BLOCK`] targets, each in the bin numbered `bin_of(lane)`.
+    /// `approach` may be called with a position near each answer, before that is known.
     #[inline(always)]
     pub fn find_all(
         &self,
@@ -103,17 +107,26 @@ impl Column {
         bin_of: impl Fn(usize) -> usize,
         targets: &[f64],
         found: &mut [u32],
+        approach: impl Fn(usize),
     ) {
         let (keys, found) = (self.keys.as_slice(), &mut found[..targets.len()]);
         let lens = &mut [0_u32; BLOCK][..targets.len()];
         if let Some(index) = self.index.get() {
+            let large = keys.len() > CACHED_KEYS;
             for (lane, (cell, &target)) in found.iter_mut().zip(targets).enumerate() {
                 let (spread, offset) = &index.bins[bin_of(lane)];
                 *cell = (offset + spread.cell(target)) as u32;
+                if large {
+                    prefetch(&index.starts[*cell as usize]);
+                }
             }
             for (start, len) in found.iter_mut().zip(lens.iter_mut()) {
                 let edges = &index.starts[*start as usize..][..2];
                 (*start, *len) = (edges[0], edges[1] - edges[0]);
+                if large {
+                    prefetch(&keys[edges[0] as usize]);
+                    approach(edges[0] as usize);
+                }
             }
         } else {
             for (lane, (start, len)) in found.iter_mut().zip(lens.iter_mut()).enumerate() {

@@ -55,6 +55,26 @@ def test_the_backends_agree(shape, bin_count):
         np.testing.assert_array_equal(ask(rust), ask(twin))
 
 
+@pytest.mark.parametrize("side", ["lower", "upper", "point"])
+@pytest.mark.parametrize("heaviest", [None, 0, 4, 25, 1000])
+def test_quantiles_of_many_rows_in_each_bin(side, heaviest):
+    """Bins of every size from one row up, some weightless and some unseen."""
+    rng = np.random.default_rng(0)
+    bins, asked = np.arange(60).repeat(np.arange(60)), rng.integers(62, size=5000)
+    scores, ratios = rng.normal(size=len(bins)).round(1), [None, None]
+    if heaviest is not None:
+        tests = heaviest * rng.random(5000) ** 4 * (rng.random(5000) < 0.9)
+        ratios = [rng.integers(3, size=len(bins)) * (bins % 7 > 0), tests]
+    rust, twin = (
+        PredictiveSystem(scores, likelihood_ratios=ratios[0], bins=bins, backend=backend)
+        .predict(0, likelihood_ratios=ratios[1], bins=asked)
+        .quantile
+        for backend in ("rust", "numpy")
+    )
+    for level in (0, 0.02, 0.1, 0.5, 0.9, 0.98, 1):
+        np.testing.assert_array_equal(rust(level, side=side), twin(level, side=side))
+
+
 def large_batch(rows=300_000):
     y = np.random.default_rng(0).normal(size=rows)
     return PredictiveSystem(y, likelihood_ratios=y**2).predict(y / 2, likelihood_ratios=1).cdf(y)

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import operator
+import os
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from .._engine.protocol import Array
 
 RandomState: TypeAlias = "int | np.random.Generator | None"
 
@@ -32,3 +36,15 @@ def generator(random_state: RandomState) -> np.random.Generator:
             "random_state must be None, an integer that is not negative, or a "
             f"numpy.random.Generator; got {random_state!r}"
         ) from None
+
+
+def taus(rows: int, random_state: RandomState) -> Array:
+    """Draw the uniform number that smooths each row's p-value."""
+    rng = _unseeded(os.getpid()) if random_state is None else generator(random_state)
+    return rng.random(rows)
+
+
+@lru_cache(maxsize=1)
+def _unseeded(process: int) -> np.random.Generator:
+    """Seed once for each process, since that takes longer than answering a hundred rows."""
+    return np.random.default_rng()

@@ -2,38 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from functools import lru_cache
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._inputs import floats, options
+from .._inputs import floats
 from .._inputs.labels import Labels, label_vector
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Codes
-    from .._inputs.options import RandomState
+    from .._engine.protocol import Codes
 
 _PERCENT = floats.Domain(0.0, 100.0, "between 0 and 100")
 _numbering = lru_cache(maxsize=8)(Labels)
-# Seeding a generator for each call would take longer than answering a hundred rows.
-_unseeded = np.random.default_rng()
-
-
-def _reseed() -> None:
-    global _unseeded
-    _unseeded = np.random.default_rng()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reseed)
-
-
-def taus(rows: int, random_state: RandomState) -> Array:
-    """Draw the uniform number that smooths each row's p-value."""
-    return (_unseeded if random_state is None else options.generator(random_state)).random(rows)
 
 
 def levels(percentiles: Any, name: str) -> list[float]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._inputs.options import taus
 from ..distributions.class_system import ClassSystem
-from ._arguments import taus
 from ._metrics import Metrics, Results, get_test_results, timed, wanted
 from ._predictor import ConformalPredictor, Unfitted
 

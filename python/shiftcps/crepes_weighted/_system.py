@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from .._inputs import floats
+from .._inputs.options import taus
 from ..distributions.system import PredictiveSystem
 from ..distributions.unbounded import clip
 from ..evaluation.metrics import DECILES
-from ._arguments import levels, limits, taus
+from ._arguments import levels, limits
 from ._cpds import cpds
 from ._metrics import (
     INTERVAL_METRICS,

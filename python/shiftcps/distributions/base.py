@@ -123,7 +123,7 @@ class PredictiveDistribution(Primitives):
         True
         """
         labels = floats.column(y, "y", NUMBER, len(self))
-        return self._p_values(labels, options.generator(random_state).random(len(self)))
+        return self._p_values(labels, options.taus(len(self), random_state))
 
     def quantile(
         self,

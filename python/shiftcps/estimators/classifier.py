@@ -166,7 +166,7 @@ class WeightedConformalClassifier(ClassifierMixin, SplitEstimator):
         ndarray of shape (m, classes)
         """
         scores, extras = self._test_rows(X, likelihood_ratios)
-        tau = options.generator(random_state).random(len(scores)) if smoothing else 1.0
+        tau = options.taus(len(scores), random_state) if smoothing else 1.0
         return self._admit_unknown(self.system_.p_values(scores, tau=tau, **extras))
 
     def predict_set(
@@ -192,7 +192,7 @@ class WeightedConformalClassifier(ClassifierMixin, SplitEstimator):
         ndarray of bool, of shape (m, classes)
         """
         scores, extras = self._test_rows(X, likelihood_ratios)
-        tau = options.generator(random_state).random(len(scores)) if smoothing else None
+        tau = options.taus(len(scores), random_state) if smoothing else None
         return self._admit_unknown(self.system_.sets(scores, confidence, tau=tau, **extras))
 
     def evaluate(
@@ -223,7 +223,7 @@ class WeightedConformalClassifier(ClassifierMixin, SplitEstimator):
         columns = self._classes.columns(class_labels(y, len(scores)))
         if columns.min() >= len(self.classes_):
             raise ValueError(f"y has none of the classes {self.classes_.tolist()!r:.80}")
-        tau = options.generator(self.random_state).random(len(scores))
+        tau = options.taus(len(scores), self.random_state)
         return evaluate_sets(
             self._admit_unknown(self.system_.sets(scores, confidence, **extras)),
             self._admit_unknown(self.system_.p_values(scores, tau=tau, **extras)),

@@ -149,7 +149,7 @@ def evaluate(
     outside = np.maximum(np.maximum(low - labels, labels - high), 0.0)
     distance = float(outside.mean())
     penalty = distance and (2 * distance / (1 - confidence) if confidence < 1 else np.inf)
-    p_values = distribution._p_values(labels, options.generator(random_state).random(rows))
+    p_values = distribution._p_values(labels, options.taus(rows, random_state))
     return Evaluation(
         rows=rows,
         confidence=confidence,

@@ -229,7 +229,7 @@ class OnlinePredictiveSystem:
         rows = y_hat, self._ratios(likelihood_ratios, len(y)), None, None
         confidence = floats.scalar(confidence, "confidence", PROBABILITY)
         if tau is None:
-            tau = options.generator(random_state).random(len(y))
+            tau = options.taus(len(y), random_state)
         taus = floats.column(tau, "tau", PROBABILITY, len(y))
         return Replay(*self._table.replay(rows, y, taus, confidence))
 
