@@ -156,3 +156,17 @@ def test_other_rows_with_the_same_labels_all_calibrate():
 def test_a_class_in_place_of_a_model_is_named():
     with pytest.raises(ValueError, match=r"as in Ridge\(\)"):
         WeightedConformalRegressor(Ridge).fit(X, Y)
+
+
+def test_the_fitted_parts_serve_the_same_intervals():
+    model = WeightedConformalRegressor(Ridge(), difficulty="knn_labels", binning=2, random_state=0)
+    assert model.fit(X, Y).ratio_ is None
+    model.fit(X, Y, X_target=X + 0.5)
+    y_hat, sigmas = model.estimator_.predict(X), model.difficulty_(X)
+    served = model.system_.predict(
+        y_hat,
+        likelihood_ratios=model.ratio_(X),
+        sigmas=sigmas,
+        bins=model.binning_(X, y_hat, sigmas),
+    )
+    np.testing.assert_array_equal(served.interval(0.2), model.predict_interval(X, 0.2))

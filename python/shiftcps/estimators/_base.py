@@ -15,7 +15,7 @@ from ..distributions.split import SplitDistribution
 from ..evaluation.metrics import Evaluation, evaluate
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from numpy.typing import ArrayLike
 
@@ -29,6 +29,14 @@ class ShiftEstimator(BaseEstimator, metaclass=ABCMeta):
     """An estimator that is calibrated for a shift. It is fitted once it has `shift_`."""
 
     shift_: Shift
+
+    @property
+    def ratio_(self) -> Callable[[Any], ArrayLike] | None:
+        """The known or learnt function from `X` to the likelihood ratios that ``system_`` takes.
+
+        It is None without a covariate shift, or if ratios were given for each row.
+        """
+        return self._fitted_shift().function
 
     def diagnose(self, X_target: Any, *, likelihood_ratios: ArrayLike | None = None) -> ShiftReport:
         """Report how well the calibration rows can stand in for unlabelled target rows.

@@ -1,5 +1,6 @@
 """The three ways to give a shift, for every estimator."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from itertools import count
@@ -30,7 +31,7 @@ class Shift:
     #: Those of the calibration rows, or None without a shift.
     calibration_ratios: Array | None = None
     #: Maps rows to their ratios. Without it, a weighted estimator is given them by the caller.
-    function: Any = None
+    function: Callable[[Any], Any] | None = None
     #: Calibration rows to compare a target with.
     sample: CalibrationSample | None = None
     #: What learnt `function`, if anything did, and the calibration ratios before its `clip`.

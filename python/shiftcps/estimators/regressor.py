@@ -64,6 +64,8 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
         The trained model.
     system_ : PredictiveSystem
         The calibrated system, which can be saved and served without scikit-learn.
+    ratio_ : callable or None
+        ``ratio_(X)`` gives the likelihood ratios that `system_` takes.
     difficulty_ : callable or None
         ``difficulty_(X)`` gives the sigmas that `system_` takes.
     binning_ : callable or None
