@@ -45,7 +45,7 @@ def diagnose_by_hand(model: Pipeline, source: np.ndarray, target: np.ndarray) ->
     """Compute the AUC and the gaps before weighting, which is part of a report."""
     X = np.vstack([source, target])
     area = roc_auc_score(np.arange(len(X)) >= len(source), odds(model, X))
-    return area, ks_2samp(source, target, method="asymp")
+    return area, [ks_2samp(*pair, method="asymp") for pair in zip(source.T, target.T, strict=True)]
 
 
 def growth() -> Iterator[Figure]:

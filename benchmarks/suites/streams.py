@@ -11,7 +11,7 @@ from crepes.martingales import SimpleJumper
 from mapie.regression import TimeSeriesRegressor
 from numpy.typing import NDArray
 from online_cp import SimpleJumper as OnlineJumper
-from scipy.optimize import isotonic_regression
+from scipy import optimize
 from sklearn.dummy import DummyRegressor
 
 from shiftcps import (
@@ -135,7 +135,8 @@ def numpy_quantiles() -> Callable[[Array], object]:
     def replay(y: Array) -> Array:
         out = np.empty((len(y), 19))
         for step, label in enumerate(y):
-            out[step] = table.take((isotonic_regression(hidden).x * HELD).astype(int), mode="clip")
+            ordered = optimize.isotonic_regression(hidden).x
+            out[step] = table.take((ordered * HELD).astype(int), mode="clip")
             hidden[:] += 0.02 * (levels - (label <= out[step]))
         return out
 
@@ -181,5 +182,6 @@ def cases() -> Iterator[Case]:
         aci = AdaptiveIntervals(system, method="aci")
         yield adaptive_case("ACI", aci, mapie_aci(), "MAPIE", size)
         yield adaptive_case("DtACI", AdaptiveIntervals(system), numpy_dtaci(), "NumPy", size)
-        quantiles = AdaptiveQuantiles(system)
-        yield adaptive_case("19 adaptive quantiles", quantiles, numpy_quantiles(), "NumPy", size)
+        if hasattr(optimize, "isotonic_regression"):  # the rival needs SciPy 1.12
+            ours, rival = AdaptiveQuantiles(system), numpy_quantiles()
+            yield adaptive_case("19 adaptive quantiles", ours, rival, "NumPy", size)

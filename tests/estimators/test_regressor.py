@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from shiftcps import WeightedConformalRegressor
+from shiftcps import InsufficientCalibrationWarning, WeightedConformalRegressor
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 2))
@@ -170,3 +170,14 @@ def test_the_fitted_parts_serve_the_same_intervals():
         bins=model.binning_(X, y_hat, sigmas),
     )
     np.testing.assert_array_equal(served.interval(0.2), model.predict_interval(X, 0.2))
+
+
+def test_one_row_is_answered_as_in_a_batch():
+    model = WeightedConformalRegressor(DummyRegressor()).fit(X, Y, likelihood_ratios=tilt(X))
+    batch = model.predict_interval(X[:2], likelihood_ratios=2)
+    for ratio in (2, [2], np.array([2.0]), pd.Series([2.0])):
+        assert model.predict_interval(X[:1], likelihood_ratios=ratio).tolist() == batch[:1].tolist()
+    with pytest.warns(InsufficientCalibrationWarning, match="1 of 1 rows"):
+        assert np.isinf(model.predict_interval(X[:1], likelihood_ratios=1e6)).all()
+    with pytest.raises(ValueError, match="likelihood_ratios has length 2"):
+        model.predict_interval(X[:1], likelihood_ratios=[1, 2])

@@ -130,10 +130,10 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
         InsufficientCalibrationWarning
             If an end is infinite.
         """
-        distribution = self.predict_distribution(X, likelihood_ratios=likelihood_ratios)
         if kind == "central":
-            return distribution.interval(confidence, y_min=y_min, y_max=y_max)
+            return self._central_intervals(X, confidence, likelihood_ratios, y_min, y_max)
         options.choice(kind, "kind", ("central", "symmetric"))
+        distribution = self.predict_distribution(X, likelihood_ratios=likelihood_ratios)
         if not isinstance(distribution, SplitDistribution):
             raise ValueError(f"{type(self).__name__} gives only kind='central' intervals")
         return distribution.symmetric_interval(confidence, y_min=y_min, y_max=y_max)
@@ -162,3 +162,9 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
         """
         distribution = self.predict_distribution(X, likelihood_ratios=likelihood_ratios)
         return evaluate(distribution, y, confidence=confidence, random_state=self.random_state)
+
+    def _central_intervals(
+        self, X: Any, confidence: float, likelihood_ratios: Any, y_min: Any, y_max: Any
+    ) -> Array:
+        distribution = self.predict_distribution(X, likelihood_ratios=likelihood_ratios)
+        return distribution.interval(confidence, y_min=y_min, y_max=y_max)

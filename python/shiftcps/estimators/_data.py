@@ -80,4 +80,5 @@ def predictions(model: Any, X: Any) -> Array:
     rows = row_count(X)
     if not rows:
         return np.empty(0)
-    return floats.vector(model.predict(X), "the model's prediction", rows=rows)
+    y_hat = floats.column(model.predict(X), "the model's prediction", floats.FINITE, rows)
+    return np.full(rows, y_hat) if isinstance(y_hat, float) else y_hat

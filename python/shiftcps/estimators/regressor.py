@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from .._inputs import floats
 from ..distributions.system import PredictiveSystem
 from ._base import DistributionRegressor
 from ._data import numeric_labels, predictions
@@ -131,15 +133,31 @@ class WeightedConformalRegressor(DistributionRegressor, SplitEstimator):
         -------
         PredictiveDistribution
         """
+        y_hat, ratios, sigmas, bins = self._test_rows(X, likelihood_ratios)
+        return self.system_.predict(y_hat, likelihood_ratios=ratios, sigmas=sigmas, bins=bins)
+
+    def _central_intervals(
+        self, X: Any, confidence: float, likelihood_ratios: Any, y_min: Any, y_max: Any
+    ) -> Array:
+        y_hat, ratios, sigmas, bins = self._test_rows(X, likelihood_ratios)
+        if len(y_hat) == 1 and sigmas is bins is y_min is y_max is None:
+            # A request's one row needs no distribution, unless there is a warning to give.
+            if ratios is not None:
+                ratios = floats.column(ratios, "likelihood_ratios", floats.RATIO, 1)
+                ratios = ratios if isinstance(ratios, float) else ratios.item()
+            low, high = self.system_.interval_one(y_hat.item(), confidence, ratios)
+            if high - low < inf:
+                return np.array([[low, high]])
+        dist = self.system_.predict(y_hat, likelihood_ratios=ratios, sigmas=sigmas, bins=bins)
+        return dist.interval(confidence, y_min=y_min, y_max=y_max)
+
+    def _test_rows(self, X: Any, likelihood_ratios: Any) -> tuple[Array, Any, Array | None, Any]:
+        """Call the model once, and return the rows' predictions, ratios, sigmas and bins."""
         shift = self._fitted_shift()
         y_hat = predictions(self.estimator_, X)
         sigmas = None if self.difficulty_ is None else self.difficulty_(X)
-        return self.system_.predict(
-            y_hat,
-            likelihood_ratios=shift.test_ratios(X, likelihood_ratios),
-            sigmas=sigmas,
-            bins=None if self.binning_ is None else self.binning_(X, y_hat, sigmas),
-        )
+        bins = None if self.binning_ is None else self.binning_(X, y_hat, sigmas)
+        return y_hat, shift.test_ratios(X, likelihood_ratios), sigmas, bins
 
     def _check_params(self) -> None:
         learner_of(self.difficulty)
