@@ -7,6 +7,8 @@
 
 use std::f64::consts::LN_2;
 
+use multiversion::multiversion;
+
 use super::INSIDE_UNIT;
 use crate::Error;
 use crate::input::Domain;
@@ -62,7 +64,9 @@ impl ShiftMonitor {
     /// For a p-value outside `[0, 1]`, before any is used.
     pub fn update(&mut self, p_values: &[f64]) -> Result<Vec<f64>, Error> {
         Domain::PROBABILITY.check("p_values", p_values)?;
-        Ok(p_values.iter().map(|&p_value| self.bet(p_value)).collect())
+        let mut path = p_values.to_vec();
+        bet(self, &mut path);
+        Ok(path)
     }
 
     /// The natural logarithm of the capital: the evidence against "nothing has changed".
@@ -84,27 +88,42 @@ impl ShiftMonitor {
         self.alarm_step
     }
 
-    #[inline]
-    fn bet(&mut self, p_value: f64) -> f64 {
-        let stake = (reserve(self.steps) - reserve(self.steps + 1)) / BETS as f64;
-        let payoffs = payoffs(p_value);
-        for (j, &payoff) in payoffs.as_flattened().iter().enumerate() {
-            // Once there is an exponent the float is at least BASE, and the stake rounds away.
-            let capital = (self.capital[j] + stake) * payoff;
-            let (capital, shift) = match capital {
-                _ if capital > BASE * BASE => (capital / BASE, 1.0),
-                _ if capital < BASE && self.exponents[j] > 0.0 => (capital * BASE, -1.0),
-                _ => (capital, 0.0),
-            };
-            self.capital[j] = capital;
-            self.exponents[j] += shift;
+    /// Moves whole powers of [`BASE`] between each bet's float and its exponent.
+    fn rescale(&mut self) {
+        for (capital, exponent) in self.capital.iter_mut().zip(&mut self.exponents) {
+            if *capital > BASE * BASE {
+                (*capital, *exponent) = (*capital / BASE, *exponent + 1.0);
+            } else if *capital < BASE && *exponent > 0.0 {
+                (*capital, *exponent) = (*capital * BASE, *exponent - 1.0);
+            }
         }
-        self.steps += 1;
-        let log_martingale = self.log_martingale();
-        if log_martingale >= self.log_threshold {
-            self.alarm_step.get_or_insert(self.steps - 1);
+    }
+}
+
+/// Replaces each p-value with the martingale's logarithm after it.
+#[multiversion(targets("x86_64+avx2"))]
+fn bet(monitor: &mut ShiftMonitor, path: &mut [f64]) {
+    let mut held = reserve(monitor.steps);
+    let mut plain = monitor.exponents == [0.0; BETS];
+    for value in path {
+        monitor.steps += 1;
+        let before = std::mem::replace(&mut held, reserve(monitor.steps));
+        let (stake, payoffs) = ((before - held) / BETS as f64, payoffs(*value));
+        // Once there is an exponent the float is at least BASE, and the stake rounds away.
+        for (capital, payoff) in monitor.capital.iter_mut().zip(payoffs.as_flattened()) {
+            *capital = (*capital + stake) * payoff;
         }
-        log_martingale
+        let total = monitor.capital.iter().sum::<f64>();
+        *value = if plain && total <= BASE * BASE {
+            (total + held).ln()
+        } else {
+            monitor.rescale();
+            plain = monitor.exponents == [0.0; BETS];
+            monitor.log_martingale()
+        };
+        if *value >= monitor.log_threshold {
+            monitor.alarm_step.get_or_insert(monitor.steps - 1);
+        }
     }
 }
 
@@ -115,7 +134,7 @@ fn reserve(steps: u64) -> f64 {
 
 /// A gentle, a bold and an outlier's bet that labels are higher, lower, wider or narrower. Each
 /// has mean one for a uniform p-value.
-#[inline]
+#[inline(always)]
 fn payoffs(p_value: f64) -> [[f64; 3]; 4] {
     let outward = (2.0 * p_value - 1.0).abs();
     [p_value, 1.0 - p_value, outward, 1.0 - outward].map(|u| {
