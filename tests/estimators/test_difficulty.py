@@ -19,6 +19,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shiftcps import NeighborDifficulty
 from shiftcps.estimators._ensemble import Ensemble
@@ -146,3 +147,8 @@ def test_bad_difficulty(difficulty, message):
     model = GradientBoostingRegressor(n_estimators=3).fit(X, y)
     with pytest.raises(ValueError, match=message):
         fit_difficulty(difficulty, model, X, y)(X)
+
+
+@parametrize_with_checks([NeighborDifficulty()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)

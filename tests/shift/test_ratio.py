@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from shiftcps.shift._logistic import fit_logistic
@@ -228,7 +229,7 @@ def test_a_failed_fit_changes_nothing():
         LikelihoodRatioEstimator().predict(source)
     ratio = fit(source, target + 1)
     before = ratio.predict(source)
-    with pytest.raises(ValueError, match=r"X_target has too few rows.*: 3"):
+    with pytest.raises(ValueError, match=r"X_target has too few rows.*=3"):
         ratio.fit(source, target[:3])
     with pytest.raises(ValueError, match="too few distinct rows"):
         ratio.fit(source, np.repeat(target[:2], [7, 3], axis=0))
@@ -256,3 +257,15 @@ def test_newton_solver_agrees_with_scikit_learn():
     coef = fit_logistic(np.c_[np.ones(300), X], is_target, np.r_[1e-9, [2.0] * 4], np.full(5, 3.0))
     oracle = LogisticRegression(C=0.5, tol=1e-10).fit(X, is_target)
     np.testing.assert_allclose(coef, np.r_[oracle.intercept_, oracle.coef_[0]], atol=5e-3)
+
+
+class AgainstItself(LikelihoodRatioEstimator):
+    """The checks pass labels where the target goes, so this takes the rows as their own target."""
+
+    def fit(self, X, y=None):
+        return super().fit(X, X)
+
+
+@parametrize_with_checks([AgainstItself()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)

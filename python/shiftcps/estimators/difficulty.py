@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import floats, options
+from ..shift._tags import AnyTableMixin
 from ._data import predictions, row_count, take_fit_params, take_rows, trained_copy
 from ._ensemble import Ensemble
 from ._neighbors import NeighborIndex
@@ -36,7 +37,7 @@ _TYPICAL_ROWS = 500
 _FOLDS = 3
 
 
-class NeighborDifficulty(BaseEstimator):
+class NeighborDifficulty(AnyTableMixin, BaseEstimator):
     """Estimate each row's difficulty from its nearest neighbours.
 
     Pass it as ``difficulty=``, and it is trained on the right rows and residuals. Or fit it

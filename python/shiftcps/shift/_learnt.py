@@ -52,8 +52,9 @@ class LearntRatio:
         for argument, table in (("X_source", source), ("X_target", target)):
             if len(table) < MIN_ROWS:
                 raise CannotLearnError(
-                    f"{argument} has too few rows to learn a likelihood ratio: {len(table)}. "
-                    f"It needs at least {MIN_ROWS}, and a few hundred to do it well."
+                    f"{argument} has too few rows to learn a likelihood ratio: "
+                    f"n_samples={len(table)}. It needs at least {MIN_ROWS}, and a few hundred "
+                    "to do it well."
                 )
         source_rows = sample_rows(len(source), max_rows, rng)
         target_rows = sample_rows(len(target), max_rows, rng)

@@ -14,6 +14,7 @@ from ._diagnosis import CalibrationSample, diagnose
 from ._learnt import MAX_ROWS, LearntRatio
 from ._overlap import no_overlap_message
 from ._table import Floats
+from ._tags import AnyTableMixin
 from .report import ShiftReport
 
 
@@ -21,7 +22,7 @@ class NoOverlapWarning(UserWarning):
     """Much of the target lies where the source has no rows, so weighting cannot correct it."""
 
 
-class LikelihoodRatioEstimator(BaseEstimator):
+class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
     """Learn the ratio of the target's density to the source's, from unlabelled rows.
 
     A classifier learns to tell target rows from source rows, and its odds give the ratio. It is
