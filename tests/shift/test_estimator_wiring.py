@@ -9,9 +9,14 @@ import pytest
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from shiftcps import LikelihoodRatioEstimator, NoOverlapWarning, WeightedConformalRegressor
+from shiftcps import (
+    CrossConformalRegressor,
+    LikelihoodRatioEstimator,
+    NoOverlapWarning,
+    WeightedConformalRegressor,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning")
 
@@ -179,3 +184,20 @@ def test_a_fitted_ratio_is_used_as_it_stands():
 def test_a_shift_that_cannot_be_used_is_refused(ratio, shift, message):
     with pytest.raises(ValueError, match=message):
         calibrated(ratio, **shift)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        WeightedConformalRegressor(LinearRegression(), binning=5),
+        CrossConformalRegressor(LinearRegression(), cv=25, aggregation="average"),
+    ],
+)
+def test_the_report_counts_intervals_that_bins_or_folds_leave_unbounded(model):
+    X, X_target = np.random.default_rng(0).normal([[[0]], [[0.5]]], size=(2, 600, 2))
+    model.set_params(random_state=0).fit(X, X[:, 0] + X[:, 1] ** 2, X_target=X_target)
+    report = model.diagnose(X_target)
+    assert report.verdict == "weak"
+    for confidence in (0.8, 0.9):
+        unbounded = np.isinf(model.predict_interval(X_target, confidence)).any(axis=1)
+        assert report.unbounded_share(confidence) == unbounded.mean() > 0

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._engine.protocol import Array, Floats
     from ..distributions.base import PredictiveDistribution
     from ..shift.report import ShiftReport
     from ._shift import Shift
@@ -55,7 +55,13 @@ class ShiftEstimator(BaseEstimator, metaclass=ABCMeta):
         -------
         ShiftReport
         """
-        return self._fitted_shift().diagnose(X_target, likelihood_ratios)
+        shift = self._fitted_shift()
+        masses = self._least_test_masses(X_target, likelihood_ratios)
+        return shift.diagnose(X_target, likelihood_ratios, masses)
+
+    def _least_test_masses(self, X: Any, likelihood_ratios: Any) -> Floats:
+        """Return the rows' test masses, if the ratios alone would understate them."""
+        return 0.0
 
     def _fitted_shift(self) -> Shift:
         # `check_is_fitted` would add a fifth to the time of a linear model's one-row prediction.
@@ -168,3 +174,13 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
     ) -> Array:
         distribution = self.predict_distribution(X, likelihood_ratios=likelihood_ratios)
         return distribution.interval(confidence, y_min=y_min, y_max=y_max)
+
+    def _divides_calibration_rows(self) -> bool:
+        """Say whether a test row is set against only some calibration rows at a time."""
+        return getattr(self, "binning_", None) is not None
+
+    def _least_test_masses(self, X: Any, likelihood_ratios: Any) -> Floats:
+        lacks_ratios = self.shift_.needs_ratios and likelihood_ratios is None
+        if lacks_ratios or not self._divides_calibration_rows():
+            return 0.0
+        return self.predict_distribution(X, likelihood_ratios=likelihood_ratios).test_mass

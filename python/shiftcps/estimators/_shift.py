@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from math import gcd
 from typing import Any, cast
@@ -38,6 +39,11 @@ class Shift:
     learner: LikelihoodRatioEstimator | None = None
     unclipped_ratios: Array | None = None
 
+    @property
+    def needs_ratios(self) -> bool:
+        """Whether the caller must give test rows' ratios."""
+        return self.function is None and self.calibration_ratios is not None
+
     def test_ratios(self, X: Any, likelihood_ratios: Any) -> Any:
         """Return the ratios of test rows, or None without a shift."""
         if self.function is None:
@@ -57,20 +63,21 @@ class Shift:
             )
         return _apply(self.function, X)
 
-    def diagnose(self, X_target: Any, likelihood_ratios: Any = None) -> ShiftReport:
+    def diagnose(self, X_target: Any, likelihood_ratios: Any, least_masses: Floats) -> ShiftReport:
         """Report on how well the calibration rows stand in for `X_target`."""
         if self.sample is None:
             raise ValueError("diagnose is for a shift in X, which this estimator does not weight")
+        report = partial(diagnose, self.sample, X_target, least_masses=least_masses)
         if self.learner is not None and likelihood_ratios is None:
             learnt, clip = self.learner.ratio_, self.learner.clip_
             target = learnt(X_target, "X_target")
-            return diagnose(self.sample, X_target, self.unclipped_ratios, target, learnt, clip)
+            return report(self.unclipped_ratios, target, learnt, clip)
         if self.function is None and likelihood_ratios is None:
-            return diagnose(self.sample, X_target, self.calibration_ratios)
+            return report(self.calibration_ratios)
         rows = row_count(X_target, "X_target")
         given = self.test_ratios(X_target, likelihood_ratios)
         target = floats.vector(given, "likelihood_ratios", floats.RATIO, rows=rows)
-        return diagnose(self.sample, X_target, self.calibration_ratios, target)
+        return report(self.calibration_ratios, target)
 
 
 def _apply(function: Any, X: Any) -> Floats:

@@ -255,6 +255,9 @@ class CrossConformalRegressor(DistributionRegressor):
         options.choice(self.aggregation, "aggregation", ("pooled", "average"))
         return self.aggregation == "average"
 
+    def _divides_calibration_rows(self) -> bool:
+        return self._is_averaged()
+
     def _weigh(self, X: Any, X_target: Any, likelihood_ratios: Any) -> tuple[Shift, Weights]:
         shift = resolve_shift(
             X,

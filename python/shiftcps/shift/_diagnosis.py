@@ -46,11 +46,13 @@ def diagnose(
     target_ratios: Floats | None = None,
     learnt: LearntRatio | None = None,
     clip: tuple[float, float] = (0.0, np.inf),
+    least_masses: Floats | float = 0.0,
 ) -> ShiftReport:
     """Judge the unclipped ratios in use against ones learnt for this very target.
 
     Without `calibration_ratios` the system is unweighted, and the report shows what weighting
-    would do. `learnt` is where the ratios came from, if they were learnt.
+    would do. `learnt` is where the ratios came from, if they were learnt. `least_masses` are
+    the target rows' test masses, where a system does not pool all its calibration rows.
     """
     schema = learnt.schema if learnt else Schema.of(sample.X, X_target)
     source, target = schema.read(sample.X, "X"), schema.read(X_target, "X_target")
@@ -74,7 +76,7 @@ def diagnose(
     balance = feature_balance(
         schema, source, target, fresh.calibration if weights is None else weights
     )
-    findings = _mismatches(balance, fresh, weights) + _shortages(used, sample.size)
+    findings = _mismatches(balance, fresh, weights) + _shortages(used, sample.size, least_masses)
     if learnt and learnt.n_target < _ENOUGH_TARGET_ROWS:
         findings.append(
             f"The ratio was learnt from only {learnt.n_target} target rows, which can hide a large "
@@ -94,7 +96,8 @@ def diagnose(
             f"clip changes the ratios of {clipped:.1%} of the target rows, which weakens the "
             "guarantee. These figures are from before clipping."
         )
-    return ShiftReport(verdict, tuple(findings), auc(*fresh), balance, sample.size, *used)
+    figures = auc(*fresh), balance, sample.size, *used, least_masses
+    return ShiftReport(verdict, tuple(findings), *figures)
 
 
 def _fresh_ratios(
@@ -147,7 +150,7 @@ def _mismatches(
     ]
 
 
-def _shortages(ratios: _Ratios, n_rows: int) -> list[str]:
+def _shortages(ratios: _Ratios, n_rows: int, least_masses: Floats | float) -> list[str]:
     found = []
     size = effective_size(ratios.calibration) * n_rows / len(ratios.calibration)
     if size < _ENOUGH_EFFECTIVE_ROWS:
@@ -156,10 +159,12 @@ def _shortages(ratios: _Ratios, n_rows: int) -> list[str]:
             f"a 90% interval can be off by about {0.3 / np.sqrt(size):.0%}. Calibrate on more "
             "rows, above all ones like the target's."
         )
-    if (unbounded := share_above(*ratios, 0.05, n_rows)) > _TOLERATED_UNBOUNDED:
+    if (unbounded := share_above(*ratios, 0.05, n_rows, least_masses)) > _TOLERATED_UNBOUNDED:
         found.append(
             f"{unbounded:.0%} of the target rows have too few calibration rows like them, and get "
             "an unbounded 90% interval. Label more rows like those, or lower the confidence."
+            + " Fewer bins or folds would also help."
+            * bool(np.ndim(least_masses))
         )
     return found
 

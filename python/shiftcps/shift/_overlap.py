@@ -11,12 +11,18 @@ from ._table import Floats
 _REFERENCE_ROWS = 500
 
 
-def share_above(source: Floats, target: Floats, mass: float, n_rows: int) -> float:
-    """Return the share of target rows whose test mass exceeds `mass`, beside `n_rows` rows."""
+def share_above(
+    source: Floats, target: Floats, mass: float, n_rows: int, least: Floats | float = 0.0
+) -> float:
+    """Return the share of target rows whose test mass exceeds `mass`, beside `n_rows` rows.
+
+    `least` is a floor under each row's test mass, such as the one that its bin gives it.
+    """
     top = source.max()
     total = (source / top).mean() * n_rows
     with np.errstate(over="ignore"):
-        return float(np.mean(target / top * (1 - mass) > mass * total * (1 + 1e-12)))
+        heavy = target / top * (1 - mass) > mass * total * (1 + 1e-12)
+    return float(np.mean(heavy | (least > mass * (1 + 1e-12))))
 
 
 def auc(source: Floats, target: Floats, weights: Floats | None = None) -> float:

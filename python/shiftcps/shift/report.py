@@ -63,6 +63,7 @@ class ShiftReport:
     n_calibration: int
     calibration_ratios: Floats
     target_ratios: Floats
+    _least_masses: Floats | float = 0.0
 
     @property
     def effective_sample_size(self) -> float:
@@ -73,10 +74,11 @@ class ShiftReport:
     def unbounded_share(self, confidence: float = 0.9) -> float:
         """Return the share of target rows whose central interval is infinite.
 
-        This counts the calibration rows as one set. With bins the share is higher.
+        A regressor's bins or averaged folds count, provided that it knows the rows' ratios.
         """
         tail = (1 - floats.scalar(confidence, "confidence", floats.PROBABILITY)) / 2
-        return share_above(self.calibration_ratios, self.target_ratios, tail, self.n_calibration)
+        ratios = self.calibration_ratios, self.target_ratios
+        return share_above(*ratios, tail, self.n_calibration, self._least_masses)
 
     def __repr__(self) -> str:
         lines = [f"Shift report: {self.verdict}", ""]
