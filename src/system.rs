@@ -107,7 +107,7 @@ impl PredictiveSystem {
         let (bin, test) = self.place(&row)?;
         Domain::PROBABILITY.check("level", &[level])?;
         let level = Level::new(level, side);
-        Ok(level.label(self.score_at(bin, test, level), row.y_hat, row.sigma))
+        Ok(level.label(self.table.quantile_score(bin, level, test), row.y_hat, row.sigma))
     }
 
     /// The closed central interval that holds the label with probability at least `confidence`.
@@ -119,7 +119,8 @@ impl PredictiveSystem {
         Domain::PROBABILITY.check("confidence", &[confidence])?;
         let [low, high] = Level::central(confidence);
         // Both searches come first, so that the processor overlaps them.
-        let (first, last) = (self.score_at(bin, test, low), self.score_at(bin, test, high));
+        let (first, last) =
+            (self.table.quantile_score(bin, low, test), self.table.quantile_score(bin, high, test));
         Ok((low.label(first, row.y_hat, row.sigma), high.label(last, row.y_hat, row.sigma)))
     }
 
@@ -141,11 +142,6 @@ impl PredictiveSystem {
         row.as_rows().check(self.given)?;
         let bin = &self.table.bins[self.table.bin_number(row.bin.unwrap_or(0))];
         Ok((bin, test_weight(row.ratio.unwrap_or(1.0), bin.scale, bin.total)))
-    }
-
-    #[inline(always)]
-    fn score_at(&self, bin: &Bin, test: f64, level: Level) -> f64 {
-        self.table.scores.keys[self.table.quantile(bin, level, test)]
     }
 }
 

@@ -45,27 +45,30 @@ impl Anchor {
     }
 }
 
-/// Every bin's [`Anchor`] for one level, or none if the batch has no use for them.
-pub struct Anchors(Vec<Anchor>);
+/// A level, and every bin's [`Anchor`] for it, or none if the batch has no use for them.
+pub struct Anchors {
+    pub level: Level,
+    of_bins: Vec<Anchor>,
+}
 
 impl Anchors {
     pub fn new(batch: super::Batch, level: Level) -> Self {
         let (table, rows) = (batch.table, batch.rows.bins.map_or(0, <[_]>::len));
         let bins = if rows >= ROWS_PER_BIN * table.bins.len() { &table.bins[..] } else { &[] };
-        Self(bins.iter().map(|bin| Anchor::new(table, bin, level)).collect())
+        Self { level, of_bins: bins.iter().map(|bin| Anchor::new(table, bin, level)).collect() }
     }
 
     /// Leaves the score of each lane's quantile in `scores`, unless searching for all is quicker.
     #[inline(always)]
     pub fn find(&self, block: &mut Block, level: Level, scores: &mut [f64; BLOCK]) -> bool {
-        if self.0.is_empty() || block.strays {
+        if self.of_bins.is_empty() || block.strays {
             return false;
         }
         for lane in block.lanes() {
             scores[lane] = level.weight(block.total[lane], block.test[lane]);
         }
         for lane in block.lanes() {
-            scores[lane] = self.0[block.bin_number[lane] as usize].score(scores[lane]);
+            scores[lane] = self.of_bins[block.bin_number[lane] as usize].score(scores[lane]);
         }
         // Without weight of its own, a row has its own rule at the top of the table.
         let missed = |score: f64, test: f64| {
@@ -76,8 +79,8 @@ impl Anchors {
         if (1..=BLOCK / 8).contains(&misses) {
             for lane in block.lanes() {
                 if missed(scores[lane], block.test[lane]) {
-                    let position = block.table.quantile(block.bin(lane), level, block.test[lane]);
-                    scores[lane] = block.table.scores.keys[position];
+                    scores[lane] =
+                        block.table.quantile_score(block.bin(lane), level, block.test[lane]);
                 }
             }
         }

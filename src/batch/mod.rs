@@ -25,8 +25,6 @@ const SWEEP: usize = 32;
 /// Lanes swept together: as many as fit in registers.
 const GROUP: usize = 16;
 
-type Anchored = (Level, Anchors);
-
 /// Test rows against a table. Results are written in C order, one row of `out` for each.
 #[derive(Debug, Clone, Copy)]
 pub struct Batch<'a> {
@@ -37,10 +35,6 @@ pub struct Batch<'a> {
 impl Batch<'_> {
     fn width(self, out: &[f64]) -> usize {
         out.len() / self.rows.y_hat.len().max(1)
-    }
-
-    fn anchored(self, level: Level) -> Anchored {
-        (level, Anchors::new(self, level))
     }
 
     fn expect_quantiles(self, count: usize) {
@@ -65,14 +59,14 @@ impl Batch<'_> {
     /// Each row's quantile at each level. Says whether all are finite.
     pub fn quantiles(self, levels: &[Level], out: &mut [f64]) -> bool {
         self.expect_quantiles(out.len());
-        let levels: Vec<_> = levels.iter().map(|&level| self.anchored(level)).collect();
+        let levels: Vec<_> = levels.iter().map(|&level| Anchors::new(self, level)).collect();
         parallel::fill(out, levels.len(), |first, out| quantiles(self, &levels, first, out))
     }
 
     /// Each row's central interval. Says whether all are finite.
     pub fn intervals(self, confidence: f64, out: &mut [f64]) -> bool {
         self.expect_quantiles(out.len());
-        let [low, high] = Level::central(confidence).map(|end| self.anchored(end));
+        let [low, high] = Level::central(confidence).map(|end| Anchors::new(self, end));
         parallel::fill(out, 2, |first, out| intervals(self, Some(&low), &high, first, out))
     }
 
@@ -81,7 +75,7 @@ impl Batch<'_> {
     #[cfg(feature = "python")]
     pub fn symmetric_intervals(self, confidence: f64, out: &mut [f64]) -> bool {
         self.expect_quantiles(out.len());
-        let high = self.anchored(Level::new(confidence, Side::Upper));
+        let high = Anchors::new(self, Level::new(confidence, Side::Upper));
         parallel::fill(out, 2, |first, out| intervals(self, None, &high, first, out))
     }
 
@@ -206,7 +200,8 @@ fn search_quantiles(
 /// A test weight moves a quantile by about its own size, so those of one bin usually fall among a
 /// few neighbouring scores. Sweeping every lane past each of those is quicker than searching.
 #[inline(always)]
-fn quantile_scores(block: &mut Block, level: Level, anchors: &Anchors, scores: &mut [f64; BLOCK]) {
+fn quantile_scores(block: &mut Block, anchors: &Anchors, side: Side, scores: &mut [f64; BLOCK]) {
+    let level = Level::new(anchors.level.level, side);
     let Some([lightest, heaviest]) = block.test_range else {
         if !anchors.find(block, level, scores) {
             search_quantiles(block, |_| level, scores);
@@ -255,9 +250,9 @@ fn to_labels(block: &Block, level: Level, values: &mut [f64; BLOCK]) {
 }
 
 #[inline(always)]
-fn block_quantiles(block: &mut Block, level: Level, anchors: &Anchors, values: &mut [f64; BLOCK]) {
-    quantile_scores(block, level, anchors, values);
-    to_labels(block, level, values);
+fn block_quantiles(block: &mut Block, anchors: &Anchors, side: Side, values: &mut [f64; BLOCK]) {
+    quantile_scores(block, anchors, side, values);
+    to_labels(block, Level::new(anchors.level.level, side), values);
 }
 
 /// Writes each row's two bounds. Without a `low` level, the lower bound mirrors the upper.
@@ -267,8 +262,8 @@ fn block_quantiles(block: &mut Block, level: Level, anchors: &Anchors, values: &
 ))]
 fn intervals(
     batch: Batch,
-    low: Option<&Anchored>,
-    high: &Anchored,
+    low: Option<&Anchors>,
+    high: &Anchors,
     first: usize,
     out: &mut [f64],
 ) -> bool {
@@ -278,14 +273,9 @@ fn intervals(
         block.load(span);
         if index == 0 || !block.is_uniform() {
             block.measure_tests();
-            quantile_scores(&mut block, Level::new(high.0.level, Side::Upper), &high.1, &mut highs);
+            quantile_scores(&mut block, high, Side::Upper, &mut highs);
             match low {
-                Some(low) => quantile_scores(
-                    &mut block,
-                    Level::new(low.0.level, Side::Lower),
-                    &low.1,
-                    &mut lows,
-                ),
+                Some(low) => quantile_scores(&mut block, low, Side::Lower, &mut lows),
                 None => block.lanes().for_each(|lane| lows[lane] = -highs[lane]),
             }
         }
@@ -312,33 +302,18 @@ fn intervals(
     "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
     "x86_64+avx2+bmi2+popcnt"
 ))]
-fn quantiles(batch: Batch, levels: &[Anchored], first: usize, out: &mut [f64]) -> bool {
+fn quantiles(batch: Batch, levels: &[Anchors], first: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
     let (mut values, mut finite) = ([0.0; BLOCK], true);
     for (span, out) in blocks(first, 1, levels.len(), out) {
         block.load(span);
         block.measure_tests();
-        for (column, &(Level { level, side }, ref anchors)) in levels.iter().enumerate() {
+        for (column, anchors) in levels.iter().enumerate() {
             // Naming each side compiles the loops once for it, with no test of the side inside them.
-            match side {
-                Side::Lower => block_quantiles(
-                    &mut block,
-                    Level::new(level, Side::Lower),
-                    anchors,
-                    &mut values,
-                ),
-                Side::Upper => block_quantiles(
-                    &mut block,
-                    Level::new(level, Side::Upper),
-                    anchors,
-                    &mut values,
-                ),
-                _ => block_quantiles(
-                    &mut block,
-                    Level::new(level, Side::Point),
-                    anchors,
-                    &mut values,
-                ),
+            match anchors.level.side {
+                Side::Lower => block_quantiles(&mut block, anchors, Side::Lower, &mut values),
+                Side::Upper => block_quantiles(&mut block, anchors, Side::Upper, &mut values),
+                _ => block_quantiles(&mut block, anchors, Side::Point, &mut values),
             }
             finite &= Domain::FINITE.holds(&values[block.lanes()]);
             for (row, &value) in out.chunks_exact_mut(levels.len()).zip(&values) {

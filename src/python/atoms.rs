@@ -10,6 +10,7 @@ use crate::atoms::listed::{self, Buckets};
 use crate::atoms::pooled::{self, Run, Search};
 use crate::atoms::{for_rows, quantile, ridge};
 use crate::level::Level;
+use crate::table::smoothed;
 
 fn mismatch() -> PyErr {
     PyValueError::new_err("the arrays' shapes do not match")
@@ -54,15 +55,16 @@ fn query_listed<'py>(
     Ok(array)
 }
 
-/// A number for each row or for all, and a matrix of queries likewise, with its width.
-fn requests<'a>(
-    rows: usize,
-    test: &'a Floats,
-    levels: &'a Array,
-) -> PyResult<(&'a [f64], &'a [f64], usize)> {
-    let (test, (levels, height, width)) = (test.values()?, matrix(levels)?);
-    let fits = [test.len(), height].iter().all(|len| [1, rows].contains(len));
-    if fits { Ok((test, levels, width)) } else { Err(mismatch()) }
+/// A number for each row, or one for all.
+fn per_row<'a>(rows: usize, numbers: &'a Floats) -> PyResult<&'a [f64]> {
+    let numbers = numbers.values()?;
+    if [1, rows].contains(&numbers.len()) { Ok(numbers) } else { Err(mismatch()) }
+}
+
+/// A matrix of queries, with a row for each test row or one for all, and its width.
+fn queries<'a>(rows: usize, array: &'a Array) -> PyResult<(&'a [f64], usize)> {
+    let (queries, height, width) = matrix(array)?;
+    if [1, rows].contains(&height) { Ok((queries, width)) } else { Err(mismatch()) }
 }
 
 #[pyfunction]
@@ -75,12 +77,11 @@ pub fn listed_cdf<'py>(
     tau: Floats,
 ) -> PyResult<Array<'py>> {
     let rows = matrix(&atoms)?.1;
-    let ((test, y, width), tau) = (requests(rows, &test, &y)?, requests(rows, &tau, &y)?.0);
+    let (test, (y, width), tau) = (per_row(rows, &test)?, queries(rows, &y)?, per_row(rows, &tau)?);
     query_listed(&atoms, &weights, &[rows, width], |_, row, atoms, weights, out| {
         let (test, tau) = (row_of(test, 1, row)[0], row_of(tau, 1, row)[0]);
         for (out, &y) in out.iter_mut().zip(row_of(y, width, row)) {
-            let (below, up_to) = listed::weight_below(atoms, weights, y);
-            *out = ((below + tau * (up_to - below)).min(total) + tau * test) / (total + test);
+            *out = smoothed(listed::weight_below(atoms, weights, y), tau, total, test);
         }
     })
 }
@@ -95,7 +96,7 @@ pub fn listed_quantiles<'py>(
     side: Side,
 ) -> PyResult<Array<'py>> {
     let rows = matrix(&atoms)?.1;
-    let (test, levels, width) = requests(rows, &test, &levels)?;
+    let (test, (levels, width)) = (per_row(rows, &test)?, queries(rows, &levels)?);
     query_listed(&atoms, &weights, &[rows, width], |buckets, row, atoms, weights, out| {
         buckets.load(atoms, weights);
         let test = row_of(test, 1, row)[0];
@@ -154,7 +155,7 @@ pub fn pooled_quantiles<'py>(
     let held = sized(&runs.1, &[scores.len()])?;
     let sigmas = sigmas.as_ref().map(|sigmas| sized(sigmas, &[y_hat.len()])).transpose()?;
     let shares = shares.as_ref().map(|shares| sized(shares, &[y_hat.len()])).transpose()?;
-    let (test, levels, width) = requests(rows, &test, &levels)?;
+    let (test, (levels, width)) = (per_row(rows, &test)?, queries(rows, &levels)?);
     let run = |edges: &[i64]| {
         let span = edges[0] as usize..edges[1] as usize;
         let (scores, held) = (scores.get(span.clone())?, held.get(span)?);

@@ -156,6 +156,12 @@ impl Table {
         bin.quantile(level, self.weights.find(bin, weight), weight, test)
     }
 
+    /// That score itself.
+    #[inline(always)]
+    pub fn quantile_score(&self, bin: &Bin, level: Level, test: f64) -> f64 {
+        self.scores.keys[self.quantile(bin, level, test)]
+    }
+
     /// The sums behind the CRPS, for each position. The first call builds them.
     pub fn gaps(&self) -> &[Gap] {
         self.gaps.get_or_init(|| crps::gaps(self))
