@@ -25,8 +25,9 @@ class Folds:
 
     def __init__(self, scores: Array, weights: Weights, codes: Codes, scaled: bool) -> None:
         self._given, self.weights = (scores, weights, codes, scaled), weights
-        self.engine = _engine.load(_engine.backend())
-        self._sorted = Scores(scores, weights.values, codes, None, scaled, _engine.backend())
+        backend = _engine.backend()
+        self.engine = _engine.load(backend)
+        self._sorted = Scores(scores, weights.values, codes, None, scaled, backend)
         self.table = self._sorted.table
         self.scores, self.sorted_weights, self.edges = self.table.points()
         self.sizes = np.diff(self.edges)

@@ -119,6 +119,7 @@ class Primitives(ABC):
         return flagged(out)
 
     def _bounds(self, levels: Array, side: Side) -> Array:
+        """Return the quantiles alone, for callers that give no warning of infinite ones."""
         return self._quantiles(levels, side)[0]
 
     def _intervals(self, confidence: float) -> tuple[Array, bool]:

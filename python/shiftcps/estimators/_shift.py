@@ -47,7 +47,7 @@ class Shift:
     def test_ratios(self, X: Any, likelihood_ratios: Any) -> Any:
         """Return the ratios of test rows, or None without a shift."""
         if self.function is None:
-            if likelihood_ratios is None and self.calibration_ratios is not None:
+            if likelihood_ratios is None and self.needs_ratios:
                 raise ValueError(
                     "likelihood_ratios must be given at prediction, as it was at calibration"
                 )

@@ -96,8 +96,9 @@ def diagnose(
             f"clip changes the ratios of {clipped:.1%} of the target rows, which weakens the "
             "guarantee. These figures are from before clipping."
         )
-    figures = auc(*fresh), balance, sample.size, *used, least_masses
-    return ShiftReport(verdict, tuple(findings), *figures)
+    return ShiftReport(
+        verdict, tuple(findings), auc(*fresh), balance, sample.size, *used, least_masses
+    )
 
 
 def _fresh_ratios(
@@ -160,11 +161,11 @@ def _shortages(ratios: _Ratios, n_rows: int, least_masses: Floats | float) -> li
             "rows, above all ones like the target's."
         )
     if (unbounded := share_above(*ratios, 0.05, n_rows, least_masses)) > _TOLERATED_UNBOUNDED:
+        divided = " Fewer bins or folds would also help." if np.ndim(least_masses) else ""
         found.append(
             f"{unbounded:.0%} of the target rows have too few calibration rows like them, and get "
             "an unbounded 90% interval. Label more rows like those, or lower the confidence."
-            + " Fewer bins or folds would also help."
-            * bool(np.ndim(least_masses))
+            + divided
         )
     return found
 

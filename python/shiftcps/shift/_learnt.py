@@ -56,8 +56,8 @@ class LearntRatio:
                     f"n_samples={len(table)}. It needs at least {MIN_ROWS}, and a few hundred "
                     "to do it well."
                 )
-        source_rows = sample_rows(len(source), max_rows, rng)
-        target_rows = sample_rows(len(target), max_rows, rng)
+        source_rows = _sample_rows(len(source), max_rows, rng)
+        target_rows = _sample_rows(len(target), max_rows, rng)
         pooled = source[source_rows].stacked_on(target[target_rows])
         is_target = np.arange(len(pooled)) >= len(source_rows)
         self._hasher, (folds, redundancy) = _split(pooled, is_target, rng)
@@ -137,11 +137,11 @@ def _refuse_identifiers(table: Table) -> None:
         )
 
 
-def sample_rows(n_rows: int, at_most: int, seed: int | np.random.Generator) -> Indices:
+def _sample_rows(n_rows: int, at_most: int, rng: np.random.Generator) -> Indices:
     """Return the positions of all the rows, or of a random sample if there are too many."""
     if n_rows <= at_most:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(seed).choice(n_rows, at_most, replace=False))
+    return np.sort(rng.choice(n_rows, at_most, replace=False))
 
 
 def _split(pooled: Table, is_target: Mask, rng: np.random.Generator) -> tuple[RowHasher, Split]:
