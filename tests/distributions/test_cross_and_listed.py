@@ -139,7 +139,7 @@ def test_a_row_does_not_depend_on_its_batch(case):
         for at in (rows, rows[1:2], []):
             for part in (model.predict_distribution(X[at]), pickle.loads(pickle.dumps(dist[at]))):
                 found = query(part, np.array(at, int))
-                assert found.shape == whole[at].shape
+                assert (found.shape, found.dtype) == (whole[at].shape, whole.dtype)
                 np.testing.assert_allclose(found, whole[at], atol=1e-12)
 
 
