@@ -47,7 +47,7 @@ lint: setup
 	cargo fmt --check
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --quiet --all-targets --all-features -- -D warnings
 
-bench: setup
+bench: setup $(if $(SUITES),,bench-rust)
 	$(INSTALL) --group bench
 	$(BIN)/python -m benchmarks $(SUITES)
 
