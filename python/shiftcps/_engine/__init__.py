@@ -6,7 +6,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import cast
 
-from .protocol import Backend, Engine
+from .._typing import Backend
+from .protocol import Engine
 
 _MODULES = {"rust": f"{__name__}._rust", "numpy": f"{__name__}.twin"}
 

@@ -1,6 +1,7 @@
 from typing import Any, Self, final
 
-from .protocol import Array, Codes, Floats, Indices, Rows, Runs, Side, Training
+from .._typing import Array, Codes, Floats, Indices, Side
+from .protocol import Rows, Runs, Training
 from .streams import Issued, MartingaleState, Row, TableState
 
 __all__ = [

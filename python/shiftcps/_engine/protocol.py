@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-import numpy as np
+from .._typing import Array, Codes, Floats, Indices, Side
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
-Codes: TypeAlias = np.ndarray[Any, np.dtype[np.uint32]]
-Indices: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
-Backend: TypeAlias = Literal["rust", "numpy"]
-Side: TypeAlias = Literal["lower", "upper", "point", "outer"]
-#: A float stands for every row.
-Floats: TypeAlias = Array | float
 #: Test rows: predictions (m,), ratios, sigmas and bin codes (m,) or (1,).
 Rows: TypeAlias = tuple[Array, Floats | None, Floats | None, Codes | None]
 #: Several folds' sorted scores, the weight at or before each within its fold, and the folds' edges.

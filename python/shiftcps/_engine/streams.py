@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol, Self, TypeAlias
 
-from .protocol import Array, Floats, Indices, Rows, Side
+from .._typing import Array, Floats, Indices, Side
+from .protocol import Rows
 
 #: One test row: its prediction, ratio, sigma and bin code.
 Row: TypeAlias = tuple[float, float | None, float | None, int | None]

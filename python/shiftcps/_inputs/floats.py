@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _engine
-from .._engine.protocol import Array, Floats
+from .._typing import Array, Floats
 
 _checked = _engine.load(_engine.backend()).checked
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._engine.protocol import Codes
+from .._typing import Codes
 from .floats import is_missing, length_error
 
 #: Integer labels that span no more than this, or than their count, are looked up by subscript.

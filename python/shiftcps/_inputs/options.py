@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._engine.protocol import Array
+from .._typing import Array
 
 RandomState: TypeAlias = "int | np.random.Generator | None"
 

@@ -12,7 +12,7 @@ from .._inputs import floats
 from .._inputs.labels import Labels, label_vector
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Codes
+    from .._typing import Codes
 
 _PERCENT = floats.Domain(0.0, 100.0, "between 0 and 100")
 _numbering = lru_cache(maxsize=8)(Labels)

@@ -15,8 +15,8 @@ from ._predictor import ConformalPredictor, Unfitted
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Indices
     from .._inputs.options import RandomState
+    from .._typing import Array, Indices
     from ..distributions.class_system import Mask
 
 

@@ -15,7 +15,7 @@ from ..distributions.steps import StepDistribution
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
 
 #: Atoms scored at a time: few enough to stay in the cache.
 _CHUNK = 1 << 15

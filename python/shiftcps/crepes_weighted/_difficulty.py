@@ -15,7 +15,7 @@ from ..estimators.difficulty import NeighborDifficulty
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
     from ..distributions.class_system import Mask
 
 

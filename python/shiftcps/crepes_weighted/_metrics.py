@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
 
 Metrics: TypeAlias = "Collection[str] | None"
 Results: TypeAlias = dict[str, Any]

@@ -10,7 +10,7 @@ import numpy as np
 from ..distributions.system import PredictiveSystem
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array
+    from .._typing import Array
 
 
 class Unfitted:

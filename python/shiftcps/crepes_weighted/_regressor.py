@@ -17,7 +17,7 @@ from ._predictor import ConformalPredictor
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
 
 
 class ConformalRegressor(ConformalPredictor):

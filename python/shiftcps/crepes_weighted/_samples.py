@@ -16,8 +16,8 @@ from ._system import ConformalPredictiveSystem
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
     from ._metrics import Metrics, Results
 
 

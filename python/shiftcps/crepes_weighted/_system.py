@@ -29,8 +29,8 @@ from ._predictor import ConformalPredictor
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
     from ..distributions.base import PredictiveDistribution
 
 _DECILE_NAMES = [f"coverage_q{percent}" for percent in range(10, 100, 10)]

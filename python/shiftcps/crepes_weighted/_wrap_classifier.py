@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Indices
     from .._inputs.options import RandomState
+    from .._typing import Array, Indices
 
 
 class WrapClassifier(Wrapper):

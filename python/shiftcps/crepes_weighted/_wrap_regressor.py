@@ -19,8 +19,8 @@ from ._wrapper import Wrapper
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
     from ._metrics import Metrics, Results
 
 

@@ -17,7 +17,7 @@ from ._difficulty import DifficultyEstimator, get_oob
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
 
 __all__ = ["DifficultyEstimator", "binning", "get_oob", "hinge", "margin"]
 

@@ -6,8 +6,8 @@ import dask
 import dask.array as da
 
 from .. import _engine
-from .._engine.protocol import Array
 from .._inputs import floats
+from .._typing import Array
 from ..distributions import calibration
 from ..distributions.scores import Scores
 from ..distributions.system import PredictiveSystem

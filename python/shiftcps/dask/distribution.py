@@ -8,9 +8,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._engine.protocol import Array, Side
 from .._inputs import floats, options
 from .._inputs.options import RandomState
+from .._typing import Array, Side
 from ..distributions.base import SIDES, PredictiveDistribution
 from ..distributions.system import PredictiveSystem
 from .partitions import Partitions, once

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Side
     from .._inputs.options import RandomState
+    from .._typing import Array, Side
     from .robust import RobustDistribution
 
 #: The most values that `PredictiveDistribution.atoms` returns: 1.6 GB with their masses.

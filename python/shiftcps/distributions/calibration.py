@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.protocol import Array, Backend
 from .._inputs import floats
 from .._inputs.labels import Labels
+from .._typing import Array, Backend
 from .scores import Scores
 
 #: The most calibration rows in one system, so that positions in its table fit 32 bits.

@@ -15,7 +15,7 @@ from .._inputs import floats, options
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
 
 # A model's probabilities may be off by its rounding, which can be float32's.
 _PROBABILITY = floats.Domain(-1e-6, 1 + 1e-6, "between 0 and 1")

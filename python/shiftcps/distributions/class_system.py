@@ -16,7 +16,7 @@ from .system import PredictiveSystem
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Backend, Floats
+    from .._typing import Array, Backend, Floats
     from .split import SplitDistribution
 
 Mask = np.ndarray[Any, np.dtype[np.bool_]]

@@ -13,7 +13,8 @@ from .scores import Scores
 from .selecting import SelectingDistribution
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Codes, Floats, Indices, Runs, Side, Table
+    from .._engine.protocol import Runs, Table
+    from .._typing import Array, Codes, Floats, Indices, Side
     from .weights import Weights
 
 #: Fewer searches than this do not repay a call to the engine, so small folds are asked together.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Indices
+    from .._typing import Array, Indices
 
 
 @dataclass(frozen=True, eq=False)

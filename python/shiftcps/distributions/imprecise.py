@@ -25,7 +25,8 @@ from .system import PredictiveSystem
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Backend, Floats, Indices, Rows, Side, Table
+    from .._engine.protocol import Rows, Table
+    from .._typing import Array, Backend, Floats, Indices, Side
     from .base import PredictiveDistribution
 
 _LOWER, _UPPER = 0, 1

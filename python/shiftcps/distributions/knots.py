@@ -15,7 +15,7 @@ from .base import PredictiveDistribution
 from .segments import Segments
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Floats, Indices, Side
+    from .._typing import Array, Floats, Indices, Side
     from .scores import Scores
     from .split import SplitDistribution
 

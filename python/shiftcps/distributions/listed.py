@@ -14,7 +14,8 @@ from .weights import Weights
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from .._engine.protocol import Array, Floats, Indices, Rows, Side, Table
+    from .._engine.protocol import Rows, Table
+    from .._typing import Array, Floats, Indices, Side
 
 #: With more labels a row than this, sorting the atoms is faster than comparing with each label.
 _FEW_LABELS = 32

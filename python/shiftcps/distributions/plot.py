@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._engine.protocol import Array
+    from .._typing import Array
     from .base import PredictiveDistribution
 
 #: More rows than this would hide each other.

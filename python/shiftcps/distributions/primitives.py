@@ -15,7 +15,8 @@ import numpy as np
 
 from .. import _engine
 from .._engine.levels import central, slack
-from .._engine.protocol import Array, Floats, Indices, Rows, Side, Table
+from .._engine.protocol import Rows, Table
+from .._typing import Array, Floats, Indices, Side
 
 #: Atoms held at a time by work that visits every atom of every row.
 CHUNK_ATOMS = 1 << 18

@@ -15,7 +15,7 @@ from .system import PredictiveSystem
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Backend
+    from .._typing import Array, Backend
 
 # The differences and slopes of such numbers cannot overflow.
 PREDICTION = floats.Domain(-1e280, 1e280, "finite (at most 1e280 in size)")

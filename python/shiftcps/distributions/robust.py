@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Floats, Indices, Side
+    from .._typing import Array, Floats, Indices, Side
 
 
 def by_row(values: Floats, y: Floats) -> Any:

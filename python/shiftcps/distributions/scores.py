@@ -10,8 +10,9 @@ import numpy as np
 from .. import _engine
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Backend, Codes, Indices, Table
+    from .._engine.protocol import Table
     from .._inputs.labels import Labels
+    from .._typing import Array, Backend, Codes, Indices
 
 
 def effective_size(ratios: Array) -> float:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Indices
+    from .._typing import Array, Indices
     from .scores import Scores
 
 

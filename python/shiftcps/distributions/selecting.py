@@ -5,8 +5,8 @@ from abc import abstractmethod
 import numpy as np
 
 from .._engine.levels import central
-from .._engine.protocol import Array, Side
 from .._inputs import floats
+from .._typing import Array, Side
 from .base import PredictiveDistribution
 
 

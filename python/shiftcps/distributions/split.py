@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Floats, Indices, Rows, Side
+    from .._engine.protocol import Rows
+    from .._typing import Array, Floats, Indices, Side
     from .scores import Scores
 
 #: Atoms that `expect` holds at a time, so that the temporaries of its function stay in the cache.

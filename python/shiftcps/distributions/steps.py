@@ -11,7 +11,7 @@ import numpy as np
 from .base import PredictiveDistribution
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Floats, Indices, Side
+    from .._typing import Array, Floats, Indices, Side
     from .split import SplitDistribution
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Backend, Side
+    from .._typing import Backend, Side
     from .scores import Scores
 
 _NO_BINS = {None: None}

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.protocol import Array
 from .._inputs import floats
 from .._inputs.caller import warn
+from .._typing import Array
 
 
 class InsufficientCalibrationWarning(UserWarning):

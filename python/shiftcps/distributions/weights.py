@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._engine.levels import MAX_TEST_WEIGHT
-from .._engine.protocol import Array, Floats
 from .._inputs import floats
+from .._typing import Array, Floats
 from .calibration import checked_scores
 
 

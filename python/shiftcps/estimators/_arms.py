@@ -16,7 +16,7 @@ from ..distributions.system import PredictiveSystem
 from ._propensity import ARMS
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Floats
+    from .._typing import Array, Floats
 
 POPULATIONS = "all", "treated", "control"
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Floats
+    from .._typing import Array, Floats
     from ..distributions.base import PredictiveDistribution
     from ..shift.report import ShiftReport
     from ._shift import Shift

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import column_or_1d
 
-from .._engine.protocol import Array, Indices
 from .._inputs import floats
 from .._inputs.labels import Labels, label_vector
+from .._typing import Array, Indices
 from ..distributions.class_scores import probability_matrix
 from ._data import row_count
 

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, column_or_1d, indexable
 
-from .._engine.protocol import Array, Indices
 from .._inputs import floats
+from .._typing import Array, Indices
 
 
 def row_count(X: Any, name: str = "X") -> int:

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._engine.protocol import Array
+from .._typing import Array
 from ._data import row_count
 
 _FORESTS = RandomForestRegressor, ExtraTreesRegressor, RandomForestClassifier, ExtraTreesClassifier

@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from .._engine.protocol import Array
 from .._inputs import floats, options
+from .._typing import Array
 
 NAMES = ("rbf", "laplacian", "linear", "poly", "polynomial", "cosine", "chi2")
 _DISTANCES = {"rbf": "sqeuclidean", "laplacian": "cityblock"}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from .._engine.protocol import Array, Indices
+from .._typing import Array, Indices
 from ..shift._table import Schema, Table, count_labels, dense
 
 #: With more columns than this, comparing all pairs is faster than a tree.

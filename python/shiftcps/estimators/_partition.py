@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from .._engine.protocol import Array, Indices
 from .._inputs import options
 from .._inputs.labels import Labels
+from .._typing import Array, Indices
 
 
 class Partition:

@@ -17,8 +17,8 @@ from ..shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
 from ._data import row_count, take_rows
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Floats, Indices
     from .._inputs.options import RandomState
+    from .._typing import Array, Floats, Indices
 
 #: By their value of ``treatment``.
 ARMS = "control", "treated"

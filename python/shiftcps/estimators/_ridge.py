@@ -12,8 +12,8 @@ from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
 from .. import _engine
-from .._engine.protocol import Array
 from .._inputs import floats
+from .._typing import Array
 from ._kernels import Kernel
 
 _EPSILON = float(np.finfo(np.float64).eps)

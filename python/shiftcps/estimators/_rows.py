@@ -14,8 +14,8 @@ from ..shift._table import Schema
 from ._data import take_rows
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Indices
     from .._inputs.options import RandomState
+    from .._typing import Indices
 
 #: Rows that are compared to tell whether two data sets of one size are the same.
 _WITNESSES = 64

@@ -12,9 +12,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from .._engine.protocol import Array, Floats, Indices
 from .._inputs import floats
 from .._inputs.options import RandomState
+from .._typing import Array, Floats, Indices
 from ..shift._diagnosis import CalibrationSample, diagnose
 from ..shift._table import Schema
 from ..shift.ratio import LikelihoodRatioEstimator

@@ -20,7 +20,7 @@ from ._shift import Shift, check_target_columns, resolve_shift
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Indices
+    from .._typing import Array, Indices
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from ._data import row_count
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Indices
+    from .._typing import Array, Indices
 
 _CHUNK = 1 << 15
 

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Indices
     from .._inputs.options import RandomState
+    from .._typing import Array, Indices
     from ._shift import Shift
 
 #: The most folds times test rows in one distribution, whose predictions then take 2 GB.

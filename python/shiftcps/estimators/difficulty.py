@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
 
 BUILT_IN = ("knn_distance", "knn_labels", "knn_residuals", "ensemble")
 #: A learnt sigma is at least this share of a typical one, so no score is divided by zero.

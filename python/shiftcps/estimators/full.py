@@ -22,8 +22,8 @@ from ._shift import resolve_shift
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
 
 #: The most values in the dense matrix of a least squares fit: 2 GB.
 MAX_VALUES = 250_000_000

@@ -26,8 +26,8 @@ from .binning import fit_binning, parse_binning
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
     from ..distributions.knots import KnotDistribution
     from ._shift import Shift
 

@@ -18,8 +18,8 @@ from .difficulty import fit_difficulty, frozen_if_trained, learner_of
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
     from ..distributions.split import SplitDistribution
     from ._shift import Shift
 

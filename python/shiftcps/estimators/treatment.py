@@ -34,8 +34,8 @@ from .overlap import report_overlap
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Floats, Indices
     from .._inputs.options import RandomState
+    from .._typing import Array, Floats, Indices
     from ..distributions.base import PredictiveDistribution
     from ..distributions.split import SplitDistribution
 

@@ -10,7 +10,7 @@ import numpy as np
 from .metrics import coverage_error, ks_distance, table
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Array, Indices
+    from .._typing import Array, Indices
     from ..distributions.class_system import Mask
 
 

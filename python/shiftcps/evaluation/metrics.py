@@ -12,8 +12,8 @@ from .._inputs import floats, options
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
     from .._inputs.options import RandomState
+    from .._typing import Array
     from ..distributions.base import PredictiveDistribution
 
 DECILES = np.arange(1, 10) / 10

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
 
 #: The most rows of a fan, and points of a curve, that are drawn; a picture can show no more.
 MAX_DRAWN = 2_000

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Rows
+    from .._engine.protocol import Rows
     from .._engine.streams import Row, Tracker
+    from .._typing import Array
 
 
 class Adaptive:

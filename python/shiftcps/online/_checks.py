@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.protocol import Array
 from .._inputs import floats, options
+from .._typing import Array
 from ..distributions.calibration import MAX_POINTS
 
 INSIDE_UNIT = floats.Domain(sys.float_info.min, nextafter(1.0, 0.0), "above 0 and below 1")

@@ -14,8 +14,8 @@ from . import _checks
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Backend
     from .._inputs.options import RandomState
+    from .._typing import Array, Backend
 
 
 class ShiftMonitor:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array
+    from .._typing import Array
     from ..distributions.system import PredictiveSystem
     from .system import OnlinePredictiveSystem
 

@@ -18,8 +18,8 @@ from . import _checks
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Backend, Floats, Side
     from .._inputs.options import RandomState
+    from .._typing import Array, Backend, Floats, Side
 
 
 class Replay(NamedTuple):

@@ -15,7 +15,7 @@ from ..distributions.class_scores import probability_matrix
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Array, Indices
+    from .._typing import Array, Indices
 
 #: A class's share of the target with a larger standard error than this is called unreliable.
 _RELIABLE = 0.1

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..protocol import Array
+from ..._typing import Array
 from .atoms import listed_cdf, listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms
 from .knots import knot_labels, knot_scores, sorted_rows
 from .online.martingale import Martingale

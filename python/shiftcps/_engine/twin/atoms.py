@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._typing import Array, Floats, Side
 from ..levels import outward_sign, slack, weight_at
-from ..protocol import Array, Floats, Runs, Side, Training
+from ..protocol import Runs, Training
 from .rounding import above, lower_label, upper_label
 from .sums import running_sums
 

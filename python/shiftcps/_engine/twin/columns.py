@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..protocol import Array, Codes, Indices
+from ..._typing import Array, Codes, Indices
 from .sums import running_sums, running_sums_from_above
 
 

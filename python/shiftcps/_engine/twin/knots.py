@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..protocol import Array
+from ..._typing import Array
 
 _NO_WIDTH, _LEAST_WIDTH = 1e-6, 1e-2
 _ROUND_TRIP = 16 * np.finfo(np.float64).eps

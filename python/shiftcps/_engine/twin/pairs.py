@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..protocol import Array, Indices
+from ..._typing import Array, Indices
 from .rounding import last_label
 from .sums import running_sums
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..protocol import Array, Floats
+from ..._typing import Array, Floats
 from .sums import two_sum
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..protocol import Array, Indices
+from ..._typing import Array, Indices
 
 
 def two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -16,7 +16,8 @@ from ..robust import Envelope, scale_odds
 from .offset import tied_range
 
 if TYPE_CHECKING:
-    from ..._engine.protocol import Array, Floats, Indices, Pairs, Side
+    from ..._engine.protocol import Pairs
+    from ..._typing import Array, Floats, Indices, Side
     from ..base import PredictiveDistribution
     from .convolution import Convolution
 

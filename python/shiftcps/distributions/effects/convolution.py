@@ -14,7 +14,7 @@ from .offset import ROUNDING, Offset
 from .swept import SweptDifference
 
 if TYPE_CHECKING:
-    from ..._engine.protocol import Array, Floats, Indices
+    from ..._typing import Array, Floats, Indices
     from ..base import PredictiveDistribution
 
 

@@ -12,7 +12,8 @@ from ... import _engine
 from ..scores import Scores
 
 if TYPE_CHECKING:
-    from ..._engine.protocol import Array, Floats, Pairs
+    from ..._engine.protocol import Pairs
+    from ..._typing import Array, Floats
 
 #: The most pairs that are listed in a table, where a query is one search.
 MAX_LISTED = 1 << 20

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 from .offset import Offset
 
 if TYPE_CHECKING:
-    from ..._engine.protocol import Array, Indices
+    from ..._typing import Array, Indices
     from ..base import PredictiveDistribution
 
 

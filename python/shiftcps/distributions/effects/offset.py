@@ -14,7 +14,7 @@ from ..robust import by_row
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..._engine.protocol import Array, Floats, Side
+    from ..._typing import Array, Floats, Side
 
 #: More than the relative error of the few roundings between a score and an effect.
 ROUNDING = 2 * float_info.epsilon

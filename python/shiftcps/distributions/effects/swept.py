@@ -15,7 +15,7 @@ from ..robust import by_row
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..._engine.protocol import Array, Floats, Indices, Side
+    from ..._typing import Array, Floats, Indices, Side
     from .difference import Difference
 
 

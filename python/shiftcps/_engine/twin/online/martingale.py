@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...protocol import Array, Floats
+from ...._typing import Array, Floats
 from ...streams import MartingaleState
 
 _BETS = 12

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...protocol import Array
+from ...._typing import Array
 from .scalars import smoothed
 from .tree import Tree
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import exp, inf, log, sqrt
 from typing import Any
 
-from ...protocol import Side
+from ...._typing import Side
 
 _EXPERTS = 8
 _SLOWEST = 0.001

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ...._typing import Side
 from ...levels import weight_at
-from ...protocol import Rows, Side
+from ...protocol import Rows
 from ...streams import Row
 
 _TOLERANCE = 4 * ulp(1.0)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ...._typing import Array, Floats, Side
 from ...levels import MAX_TEST_WEIGHT, central
-from ...protocol import Array, Floats, Rows, Side
+from ...protocol import Rows
 from ...streams import TableState
 from .scalars import each, each_row, finite, number, smoothed, upper_label, weight_sought
 from .weights import ONE, Weights, units

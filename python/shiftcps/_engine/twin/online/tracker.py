@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...protocol import Array, Rows
+from ...._typing import Array
+from ...protocol import Rows
 from ...streams import Issued, Row
 from .rules import IntervalRule, QuantileRule
 from .scalars import each_row, finite, number
