@@ -36,7 +36,7 @@ nav:
           - crepes_weighted: api/crepes_weighted.md
       - File format: file-format.md
       - Benchmarks: benchmarks.md
-      - Published experiments: experiments.md
+      - Evidence: evidence.md
       - Architecture: architecture.md
 
 markdown_extensions:
