@@ -11,7 +11,7 @@ import numpy as np
 
 from .._typing import Array
 
-RandomState: TypeAlias = "int | np.random.Generator | None"
+RandomState: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
 
 
 def choice(value: Any, name: str, allowed: tuple[str, ...]) -> None:
@@ -29,6 +29,8 @@ def count(value: Any, name: str, minimum: int = 0) -> int:
 
 def generator(random_state: RandomState) -> np.random.Generator:
     """Return the generator for a ``random_state`` argument."""
+    if isinstance(random_state, np.random.RandomState):  # which NumPy 1 does not convert
+        return np.random.default_rng(random_state.randint(2**31, size=4))
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
