@@ -10,7 +10,7 @@ NEWEST ?= $(PYTHON)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: setup demo test lint docs dist test-dist test-oldest test-newest check-decay clean
-.PHONY: bench bench-oldest bench-newest bench-backends bench-dask bench-rust
+.PHONY: bench bench-oldest bench-newest bench-dask bench-rust
 .PHONY: bench-shift bench-conditional bench-cross bench-streams
 
 $(BIN)/uv:
@@ -62,9 +62,6 @@ bench-conditional: setup
 
 bench-cross: setup
 	$(ONE_THREAD) PYTHONPATH=examples $(BIN)/python benchmarks/cross_airfoil.py $(DATA)/airfoil.csv
-
-bench-backends: setup
-	$(BIN)/python -m benchmarks.backends
 
 bench-dask: setup
 	$(BIN)/python -m benchmarks.cluster

@@ -1,4 +1,4 @@
-"""Runs the suites and prints Markdown tables, with the worst ratios last."""
+"""Runs the races, and prints the Markdown table of docs/benchmarks.md."""
 
 import argparse
 import os
@@ -13,18 +13,15 @@ import numpy as np
 import shiftcps
 
 from . import suites
-from .harness import Case, Figure, duration, race
-
-HEADER = "| Work | shiftcps | Rival | Its time | Ratio | Goal |\n|---|--:|---|--:|--:|--:|"
+from .harness import Case, duration, race
 
 
-def measure(case: Case) -> tuple[float, str]:
+def measure(case: Case) -> str:
     ours, rival = race(case)
     ratio = rival / ours
-    shown = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
-    goal = f"{case.target:,.3g}" if case.target < 100 else f"{case.target:,.0f}"
-    cells = [case.name, duration(ours), case.rival_name, duration(rival), shown, goal]
-    return ratio / case.target, f"| {' | '.join(cells)}{' (missed)' * (ratio < case.target)} |"
+    shown = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}" if ratio >= 1 else f"**{ratio:.2f}**"
+    cells = [case.name, str(case.threads), duration(ours), case.rival_name, duration(rival), shown]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -35,23 +32,16 @@ def main() -> None:
     arguments = parser.parse_args()
     print(
         f"Python {platform.python_version()}, NumPy {np.__version__}, {os.cpu_count()} cores, "
-        f"{shiftcps.backend()} backend. Times are for one row or step."
+        f"{shiftcps.backend()} backend.\n"
     )
-    results = []
+    print("| Work | Threads | shiftcps | Rival | Its time | Ratio |\n|---|--:|--:|---|--:|--:|")
     for name in arguments.suites or names:
-        print(f"\n### {name}\n\n{HEADER}")
         suite = import_module(f"{suites.__name__}.{name}")
         warnings.simplefilter("ignore")  # after the import, since some peers reset the filters
+        print(f"| **{suite.__doc__.splitlines()[0].rstrip('.')}** | | | | | |")
         for case in suite.cases():
-            if not re.search(arguments.only, case.name):
-                continue
-            if isinstance(case, Figure):
-                print(f"| {case.name} | {case.text} | | | | {'met' if case.met else 'missed'} |")
-            else:
-                results.append(measure(case))
-                print(results[-1][1], flush=True)
-    print(f"\n### The ten furthest from their goal\n\n{HEADER}")
-    print("\n".join(line for _, line in sorted(results)[:10]))
+            if re.search(arguments.only, case.name):
+                print(measure(case), flush=True)
 
 
 if __name__ == "__main__":

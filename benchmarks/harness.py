@@ -1,95 +1,75 @@
 """Times two ways of doing the same job, in turns, so that both meet the same noise."""
 
-import ctypes
-import gc
-import re
-import tracemalloc
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing import get_context
-from pathlib import Path
 from time import perf_counter
 from timeit import Timer
 from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+Job = Callable[[], Any]
 
 #: Each side is timed for about this long, in up to `ROUNDS` turns.
-SECONDS = 0.25
+SECONDS = 0.4
 ROUNDS = 9
+
+
+def same(ours: Any, theirs: Any) -> bool:
+    """Whether two answers have one shape, and are equal but for rounding."""
+    return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, rtol=1e-9, atol=1e-9)
 
 
 @dataclass(frozen=True)
 class Case:
-    """A job, done by shiftcps and by a rival. The ratio is the rival's time a unit over ours."""
+    """A job, done by shiftcps and by a rival on the same rows."""
 
     name: str
-    ours: Callable[[], object]
-    rival: Callable[[], object]
+    ours: Job
+    #: One way to do the job, or several, of which the fastest counts.
+    rival: Job | tuple[Job, ...]
     rival_name: str = "NumPy"
-    #: The least ratio that meets our goal. Under 1, it is a cap on our cost: 0.5 is "at most 2x".
-    target: float = 2.0
-    #: Rows or steps in one call of `ours`.
-    units: int = 1
-    #: Those in one call of `rival`, if it is too slow to be given as many.
-    rival_units: int | None = None
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A measurement that is not a race, such as memory."""
-
-    name: str
-    text: str
-    met: bool
+    #: Given our first answer and the rival's, says whether they did the same job.
+    agree: Callable[[Any, Any], bool] = same
+    #: The limit for both sides: the engine, OpenMP and BLAS.
+    threads: int = 1
+    #: Calls that a job makes in a loop. Times are for one of them.
+    calls: int = 1
 
 
 def race(case: Case) -> tuple[float, float]:
-    """Return our best seconds a unit, and the rival's."""
-    timers, repeats, best = [], [], []
-    for job in (case.ours, case.rival):
-        started = perf_counter()
-        job()
-        once = perf_counter() - started
-        timers.append(Timer(job))
-        best.append(once if once > SECONDS else timers[-1].timeit(1))
-        repeats.append(max(1, int(SECONDS / ROUNDS / best[-1])))
-    for _ in range(max(2, min(ROUNDS, int(4 * SECONDS / max(best))))):
-        for side, (timer, number) in enumerate(zip(timers, repeats, strict=True)):
-            best[side] = min(best[side], timer.timeit(number) / number)
-    return best[0] / case.units, best[1] / (case.rival_units or case.units)
+    """Check that the sides agree, and return our best seconds for a call, and the rival's."""
+    jobs = [case.ours, *(case.rival if isinstance(case.rival, tuple) else [case.rival])]
+    limit = patch.dict(os.environ, SHIFTCPS_NUM_THREADS=str(case.threads))
+    with limit, threadpool_limits(case.threads):
+        answers, best = [], []
+        for job in jobs:
+            started = perf_counter()
+            answers.append(job())
+            best.append(perf_counter() - started)
+        if not all(case.agree(answers[0], theirs) for theirs in answers[1:]):
+            raise AssertionError(f"{case.name}: shiftcps and {case.rival_name} disagree")
+        del answers
+        for _ in range(max(1, min(ROUNDS, int(4 * SECONDS / max(best))))):
+            for side, job in enumerate(jobs):
+                number = max(1, int(SECONDS / ROUNDS / best[side]))
+                best[side] = min(best[side], Timer(job).timeit(number) / number)
+    return best[0] / case.calls, min(best[1:]) / case.calls
 
 
-def peak_bytes(job: Callable[[], object]) -> int:
-    """Return the most memory that Python and NumPy hold for a job; Rust's own is not seen."""
-    gc.collect()
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def _resident(field: str) -> int:
-    """Read one of Linux's figures for this process's memory, in bytes."""
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
-def _peak_here(make: Callable[[], Any], job: Callable[[Any], object]) -> tuple[int, int]:
-    inputs = make()
-    ctypes.CDLL(None).malloc_trim(0)  # or the job could reuse freed memory unseen
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before = _resident("VmRSS")
-    job(inputs)
-    return before, _resident("VmHWM")
-
-
-def process_peak(make: Callable[[], Any], job: Callable[[Any], object]) -> tuple[int, int]:
-    """Return a new process's resident bytes after `make()`, and its peak in `job` on that."""
-    with get_context("spawn").Pool(1) as pool:
-        return pool.apply(_peak_here, (make, job))
+def count(number: int) -> str:
+    """Write a number of rows, a large power of ten as one."""
+    digits = str(number)
+    if number >= 1000 and digits.rstrip("0") == "1":
+        return "10" + "⁰¹²³⁴⁵⁶⁷⁸⁹"[len(digits) - 1]
+    return f"{number:,}"
 
 
 def duration(seconds: float) -> str:
+    seconds = float(f"{seconds:.3g}")
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= size:
             return f"{seconds / size:.3g} {unit}"

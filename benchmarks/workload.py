@@ -1,9 +1,11 @@
-"""Calibration and test rows of many shapes, with a system and the baseline built on them."""
+"""Calibration and test rows of several shapes, and a model that takes no time."""
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
 
 from shiftcps import PredictiveDistribution, PredictiveSystem
 
@@ -12,32 +14,18 @@ from .baseline import Array, Baseline
 SHAPES: dict[str, Callable[[np.random.Generator, int], Array]] = {
     "normal": lambda rng, n: rng.normal(size=n),
     "heavy-tailed": lambda rng, n: rng.standard_cauchy(n),
-    "tied": lambda rng, n: rng.normal(size=n).round(1),
-    "sorted": lambda rng, n: np.sort(rng.normal(size=n)),
     "clustered": lambda rng, n: rng.integers(5, size=n) ** 3 + 1e-4 * rng.normal(size=n),
 }
 
 
-def count(number: int) -> str:
-    """Write a large power of ten as one."""
-    digits = str(number)
-    if number >= 1000 and digits.rstrip("0") == "1":
-        return "10" + "⁰¹²³⁴⁵⁶⁷⁸⁹"[len(digits) - 1]
-    return f"{number:,}"
-
-
 class Workload:
-    """n calibration rows and m test rows. `wide` ratios span ten orders of magnitude."""
+    """n calibration rows and m test rows, with log-normal likelihood ratios."""
 
-    def __init__(self, n: int, m: int, shape: str = "normal", *, wide: bool = False) -> None:
+    def __init__(self, n: int, m: int, shape: str = "normal") -> None:
         rng = np.random.default_rng(0)
-        self.residuals, self.y_hat = SHAPES[shape](rng, n), rng.normal(size=m).round(3)
+        self.residuals, self.y_hat = SHAPES[shape](rng, n), rng.normal(size=m)
         self.y, self.tau = self.y_hat + SHAPES[shape](rng, m), rng.random(m)
-        self.ratios, self.test_ratios = (
-            10 ** rng.uniform(-5, 5, size) if wide else rng.lognormal(size=size) for size in (n, m)
-        )
-        self.name = f"n = {count(n)}, m = {count(m)}, {shape}{', wide ratios' * wide}"
-        self.n, self.m = n, m
+        self.ratios, self.test_ratios = rng.lognormal(size=n), rng.lognormal(size=m)
 
     def calibrate(self) -> PredictiveSystem:
         return PredictiveSystem(self.residuals, likelihood_ratios=self.ratios)
@@ -52,3 +40,17 @@ class Workload:
     @cached_property
     def baseline(self) -> Baseline:
         return Baseline(self.residuals, self.ratios)
+
+
+class Column(RegressorMixin, BaseEstimator):
+    """Predicts one column of its input, so that only the calibration is timed."""
+
+    def __init__(self, position: int = 0) -> None:
+        self.position = position
+
+    def fit(self, X: Array, y: Array) -> Self:
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def predict(self, X: Array) -> Array:
+        return X[:, self.position]

@@ -1,52 +1,128 @@
-"""The main job, from arrays to answers, beside hand-written NumPy."""
+"""Weighted systems, from arrays.
 
-from collections.abc import Iterator
-from itertools import product
+The rivals are hand-written, and check no input.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from ..baseline import Baseline
-from ..harness import Case
-from ..workload import SHAPES, Workload, count
+from shiftcps import PredictiveSystem
+
+from ..baseline import CHUNK, Array, Baseline
+from ..harness import Case, Job, count, same
+from ..workload import SHAPES, Workload
 
 MILLION = 10**6
+LEVELS = np.linspace(0.55, 0.95, 9)
 
 
-def queries(work: Workload, targets: tuple[float, float], note: str = "") -> Iterator[Case]:
-    baseline = work.baseline
-    cdf = Case(
-        f"cdf, {work.name}{note}",
+def ways(query: Callable[..., Array], *columns: Array, **options: object) -> tuple[Job, ...]:
+    """Return a query over all rows at once, and over a chunk at a time."""
+
+    def chunked() -> Array:
+        parts = [slice(start, start + CHUNK) for start in range(0, len(columns[0]), CHUNK)]
+        return np.concatenate([query(*(c[part] for c in columns), **options) for part in parts])
+
+    return partial(query, *columns, **options), chunked
+
+
+def searches(query: Callable[..., Array], *columns: Array) -> tuple[Job, ...]:
+    return ways(query, *columns, sort=False)[:1] + ways(query, *columns, sort=True)
+
+
+def cdf(n: int, m: int, shape: str = "normal", threads: int = 1) -> Case:
+    work = Workload(n, m, shape)
+    return Case(
+        f"`cdf`, n = {count(n)}, m = {count(m)}, {shape} scores",
         lambda: work.predict().cdf(work.y, work.tau),
-        lambda: baseline.cdf(work.y, work.y_hat, work.test_ratios, work.tau),
-        target=targets[0],
-        units=work.m,
+        searches(work.baseline.cdf, work.y, work.y_hat, work.test_ratios, work.tau),
+        "NumPy" if threads == 1 else "NumPy, one thread",
+        threads=threads,
     )
-    interval = Case(
-        f"interval, {work.name}{note}",
+
+
+def interval(n: int, m: int) -> Case:
+    work = Workload(n, m)
+    return Case(
+        f"`interval`, n = {count(n)}, m = {count(m)}",
         lambda: work.predict().interval(0.9),
-        lambda: baseline.interval(work.y_hat, work.test_ratios, 0.9),
-        target=targets[1],
-        units=work.m,
+        ways(work.baseline.interval, work.y_hat, work.test_ratios),
     )
-    for case in (cdf, interval):
-        np.testing.assert_allclose(case.ours(), case.rival(), atol=1e-9)
-        yield case
 
 
-def calibration(work: Workload) -> Case:
-    name = f"calibration, n = {count(work.n)}, {work.name.split(', ', 2)[2]}"
-    return Case(name, work.calibrate, lambda: Baseline(work.residuals, work.ratios), units=work.n)
+def other_queries() -> Iterator[Case]:
+    work, size = Workload(10**4, MILLION), "n = 10⁴, m = 10⁶"
+    yield Case(
+        f"Nine quantiles, {size}",
+        lambda: work.predict().quantile(LEVELS),
+        ways(work.baseline.upper_quantiles, work.y_hat, work.test_ratios, levels=LEVELS),
+    )
+    yield Case(
+        f"`crps`, {size}",
+        lambda: work.predict().crps(work.y),
+        searches(work.baseline.crps, work.y, work.y_hat),
+    )
+    plain, y_hat = PredictiveSystem(work.residuals), work.y_hat[: 10**4]
+    low, high = np.sort(work.residuals)[[499, -500]]
+    yield Case(
+        "Unweighted `interval`, n = m = 10⁴",
+        lambda: plain.predict(y_hat).interval(0.9),
+        lambda: np.array([y_hat + low, y_hat + high]).T,
+    )
+
+
+def calibration(n: int) -> Case:
+    work = Workload(n, 100)
+    return Case(
+        f"Calibration, n = {count(n)}",
+        work.calibrate,
+        partial(Baseline, work.residuals, work.ratios),
+        agree=lambda ours, theirs: same(
+            ours.predict(work.y_hat, likelihood_ratios=work.test_ratios).interval(0.9),
+            theirs.interval(work.y_hat, work.test_ratios),
+        ),
+    )
+
+
+def single_rows() -> Iterator[Case]:
+    work = Workload(10**4, 1000)
+    system, table = work.system, work.baseline
+    scores, padded, sums = table.scores.tolist(), table.padded.tolist(), table.sums.tolist()
+    rows, total = np.column_stack([work.y, work.y_hat, work.test_ratios]).tolist(), sums[-1]
+
+    def cdf_one(y: float, y_hat: float, ratio: float) -> float:
+        found = bisect_left(scores, residual := y - y_hat)
+        return (
+            (sums[found] + sums[found + (scores[found] == residual)] + ratio) / (total + ratio) / 2
+        )
+
+    def interval_one(y_hat: float, confidence: float, ratio: float) -> tuple[float, float]:
+        tail = (1 - confidence) / 2 * (total + ratio)
+        low, high = bisect_right(sums, tail - ratio), bisect_left(sums, total + ratio - tail)
+        return y_hat + padded[low], y_hat + padded[high]
+
+    case = partial(Case, rival_name="`bisect`", calls=len(rows))
+    yield case(
+        "`cdf_one`, n = 10⁴",
+        lambda: [system.cdf_one(y, y_hat, ratio) for y, y_hat, ratio in rows],
+        lambda: [cdf_one(y, y_hat, ratio) for y, y_hat, ratio in rows],
+    )
+    yield case(
+        "`interval_one`, n = 10⁴",
+        lambda: [system.interval_one(y_hat, 0.9, ratio) for _, y_hat, ratio in rows],
+        lambda: [interval_one(y_hat, 0.9, ratio) for _, y_hat, ratio in rows],
+    )
 
 
 def cases() -> Iterator[Case]:
-    for n, shape in product((10**3, 10**5, MILLION), ("normal", "heavy-tailed", "tied")):
-        yield from queries(Workload(n, MILLION, shape), (10, 5))
-    for shape in ("sorted", "clustered"):
-        yield from queries(Workload(10**5, MILLION, shape), (2, 2))
-    yield from queries(Workload(10**5, MILLION, wide=True), (2, 2))
-    for m in (1, 10, 100, 10**4):
-        yield from queries(Workload(10**4, m), (2, 2))
-    for shape in SHAPES:
-        yield calibration(Workload(MILLION, 0, shape))
-    for n in (100, 10**4):
-        yield calibration(Workload(n, 0))
+    for n in (10**3, 10**5, MILLION):
+        yield from (cdf(n, MILLION, shape) for shape in SHAPES)
+    yield cdf(10**5, MILLION, threads=2)
+    yield cdf(10**4, 100)
+    yield from (interval(n, m) for n, m in [(10**3, MILLION), (MILLION, MILLION), (10**4, 100)])
+    yield from other_queries()
+    yield from map(calibration, (10**4, MILLION))
+    yield from single_rows()
