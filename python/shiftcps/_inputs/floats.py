@@ -2,14 +2,13 @@
 
 import sys
 from math import inf
+from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _engine
 from .._typing import Array, Floats
-
-_checked = _engine.load(_engine.backend()).checked
 
 
 class Domain(NamedTuple):
@@ -46,11 +45,9 @@ def column(
     """
     if type(values) is float and domain[0] <= values <= domain[1]:
         return values
-    result = _checked(values, domain[0], domain[1], copy)
+    result = _checked(values, domain, copy)
     if result is None:
-        result = _checked(converted := _convert(values, name, copy), domain[0], domain[1], False)
-    if result is None:
-        result = converted
+        result = _convert(values, name, copy)
         if result.ndim == 2 and result.shape[1] == 1:
             result = result[:, 0]
         if result.ndim > 1:
@@ -77,11 +74,9 @@ def grid(values: Any, name: str, domain: Domain, rows: int) -> Floats:
     """As `column`, but also take several numbers a row: (m, k), or (1, k) for every row."""
     if type(values) is float and domain[0] <= values <= domain[1]:
         return values
-    result = _checked(values, domain[0], domain[1], False)
+    result = _checked(values, domain)
     if result is None:
-        result = _checked(converted := _convert(values, name, False), domain[0], domain[1], False)
-    if result is None:
-        _check_range(result := converted, values, name, domain)
+        result = array(values, name, domain)
         if result.ndim == 0:
             return float(result)
         if result.ndim == 2 and len(result) == 1:
@@ -110,24 +105,55 @@ def length_error(name: str, found: int, rows: int) -> ValueError:
 
 
 def is_missing(value: Any) -> bool:
-    """Say whether a value is None, NaN, NaT or ``pandas.NA``."""
-    return value is None or ((same := value == value) is not True and same is not np.True_)
+    """Say whether one value is None, NaN, NaT, ``pandas.NA`` or masked."""
+    if isinstance(value, float | np.generic | Number):
+        return bool(value != value)
+    return type(value).__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant")
+
+
+def refuse_lazy(values: Any, name: str) -> None:
+    """Refuse data that is not computed yet: two such arguments may compute in different orders."""
+    kind = type(values)
+    if kind.__module__.startswith("dask"):
+        raise ValueError(
+            f"{name} is a Dask {kind.__name__}. Compute it first, in one dask.compute with the "
+            "other arguments, or use shiftcps.dask, which works on partitions."
+        )
+    if hasattr(kind, "collect"):
+        raise ValueError(f"{name} is a lazy {kind.__name__}. Collect its rows in memory first.")
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    """Refuse an array that hides some values, before code that would ignore its mask."""
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and np.ma.is_masked(values):
+        where = _describe(int(values.mask.argmax()), values.shape)
+        raise ValueError(f"{name} is masked at {where}. Fill the masked values or drop their rows.")
+
+
+def _checked(values: Any, domain: Domain, copy: bool = False) -> Array | None:
+    """Return a plain float64 vector that lies in `domain`, or its copy; else None."""
+    return _engine.load(_engine.backend()).checked(values, domain[0], domain[1], copy)
 
 
 def _convert(values: Any, name: str, copy: bool) -> Array:
     """Convert to float64, with NaN for what is missing."""
-    if type(values) is np.ndarray and values.dtype.char in "fl":
-        return values.astype(np.float64, order="C")
-    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
-        values = np.where(np.ma.getmaskarray(values), np.nan, values)
+    if isinstance(values, np.ndarray):
+        if hasattr(values, "mask"):
+            values = np.where(np.ma.getmaskarray(values), np.nan, values)
+    elif hasattr(type(values), "detach"):
+        # NumPy cannot read a tensor that has a gradient, is on a GPU or holds bfloat16.
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    else:
+        refuse_lazy(values, name)
     try:
         # Left to itself, NumPy first asks a series for attributes that are slow to refuse.
         given = np.asarray(values.__array__() if hasattr(type(values), "__array__") else values)
-    except ValueError as error:
+    except (ValueError, TypeError, RuntimeError) as error:
         raise ValueError(f"{name} is not a regular array of numbers: {error}") from None
     if given.dtype.kind in "OUST":
         return _convert_objects(np.asarray(values, dtype=object), name)
-    if given.dtype.kind not in "biuf":
+    if not np.can_cast(given.dtype, np.float64, "same_kind"):
         raise ValueError(f"{name} must hold real numbers, but has dtype {given.dtype}")
     return given.astype(np.float64, order="C", copy=copy or not given.flags.aligned)
 
@@ -140,7 +166,7 @@ def _convert_objects(given: Any, name: str) -> Array:
                 raise TypeError
             result.flat[position] = float(value)
         except (TypeError, ValueError, OverflowError):
-            if np.ndim(value) or not is_missing(value):
+            if not is_missing(value):
                 where = _describe(position, given.shape)
                 raise ValueError(
                     f"{name} must hold numbers, but {where} is {value!r:.60}"
@@ -157,7 +183,7 @@ def _describe(position: int, shape: tuple[int, ...]) -> str:
 
 def _check_range(numbers: Array, given: Any, name: str, domain: Domain) -> None:
     flat = numbers.reshape(-1)
-    if _checked(flat, domain.low, domain.high, False) is not None:
+    if _checked(flat, domain) is not None:
         return
     position = int(np.argmin((domain.low <= flat) & (flat <= domain.high)))
     value = float(flat[position])
@@ -170,4 +196,4 @@ def _check_range(numbers: Array, given: Any, name: str, domain: Domain) -> None:
 
 def all_finite(numbers: Array) -> bool:
     """Say whether a C-ordered array has no NaN or infinity."""
-    return _checked(numbers.ravel(), FINITE.low, FINITE.high, False) is not None
+    return _checked(numbers.ravel(), FINITE) is not None
