@@ -9,9 +9,11 @@ import polars as pl
 import pytest
 from matplotlib.mathtext import MathTextParser
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import kstest
+from scipy.stats import binomtest, kstest
+from sklearn.calibration import calibration_curve
 
 from shiftcps import PredictiveSystem, evaluate, plot_calibration, plot_intervals, plot_p_values
+from shiftcps.evaluation.plots import plot_reliability
 
 SYSTEM = PredictiveSystem(range(-49, 50), likelihood_ratios=1)
 DIST = SYSTEM.predict([20, 0, 10], likelihood_ratios=1)
@@ -109,6 +111,16 @@ def test_the_histogram_and_the_curve_show_the_p_values():
     assert legend(ax)[0] == f"Observed (KS {kstest(P_VALUES, 'uniform').statistic:.3f})"
 
 
+def test_the_reliability_plot_shows_each_bins_share_and_its_interval():
+    happened = np.random.default_rng(1).random(len(P_VALUES)) < P_VALUES
+    ax = plot_reliability(P_VALUES, happened, bins=4)
+    shares, means = calibration_curve(happened, P_VALUES, n_bins=4, strategy="quantile")
+    assert_allclose(line(ax, "Observed").get_data(), [means, shares])
+    size = len(P_VALUES) // 4
+    wilson = binomtest(round(shares[0] * size), size).proportion_ci(method="wilson")
+    assert_allclose(ax.collections[0].get_segments()[0][:, 1], wilson, atol=1e-4)
+
+
 @pytest.mark.parametrize("plot", [plot_p_values, plot_calibration])
 def test_methods_share_one_reference_line(plot):
     ax = plot(P_VALUES, plot(P_VALUES, label="_one"), label="two")
@@ -139,6 +151,7 @@ def test_users_text_is_drawn_as_it_is(text, monkeypatch):
         (lambda: plot_intervals(DIST, x=[DAYS[0], None, DAYS[1]]), "position 1"),
         (lambda: plot_intervals(DIST, confidence=95), "Did you mean 0.95"),
         (lambda: plot_p_values([]), "empty"),
+        (lambda: plot_reliability([0.5, 0.5], [1, 2]), "true or false"),
         (lambda: plot_p_values([0.5], bins=10**9), "at most 2,000"),
         (lambda: plot_calibration([0.5, np.nan]), "position 1"),
     ],

@@ -2,105 +2,101 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._inputs import floats, options
+from .._reports import Finding
+from .._reports import table as table
+from .sampling import Sample, ks_distance
+from .summary import Summary
 
 if TYPE_CHECKING:
+    from collections.abc import Hashable, Iterator
+
     from numpy.typing import ArrayLike
 
     from .._inputs.options import RandomState
-    from .._typing import Array
+    from .._typing import Array, Indices
     from ..distributions.base import PredictiveDistribution
 
 DECILES = np.arange(1, 10) / 10
 
 
-def coverage_error(weights: Array, rows: int, confidence: float) -> float:
-    """Estimate the standard error of a measured coverage around its nominal value.
-
-    Test rows share one calibration set, whose luck does not average out however many they are.
-    Its part is the variance of a weighted share, and no less than its effective size implies.
-    `weights` are the calibration rows', in order of score.
-    """
-    miss = 1 - confidence
-    weights = weights / (weights.sum() or 1)
-    missed = np.abs(np.cumsum(weights) - weights / 2 - 0.5) > confidence / 2
-    squares = np.square(weights)
-    calibration = max(miss * confidence * squares.sum(), squares @ np.square(missed - miss))
-    return float(np.sqrt(calibration + miss * confidence / rows))
-
-
-def ks_distance(p_values: Array) -> float:
-    """Return the Kolmogorov-Smirnov distance of a sample from the uniform distribution."""
-    excess = np.sort(p_values) - np.arange(len(p_values)) / len(p_values)
-    return float(max(excess.max(), 1 / len(p_values) - excess.min()))
-
-
-def table(title: str, lines: dict[str, str]) -> str:
-    """Lay out named figures under a title."""
-    width = max(map(len, lines))
-    return "\n".join([title, *(f"  {name:<{width}}  {text}" for name, text in lines.items())])
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Evaluation(Summary):
     """The quality of predictive distributions on labelled rows. It prints as a table.
 
     Attributes
     ----------
     rows : int
     confidence : float
-    coverage : float
-        The share of labels inside their central interval.
-    coverage_error : float
-        The standard error of `coverage`, from both the test rows and the calibration set. A
-        shortfall of several of these points to wrong ratios, or to a change in how the label
-        depends on the inputs, which weighting cannot mend.
+    coverage, coverage_error : float
+        The share of labels inside their central interval, infinite ones included, and its standard
+        error, from both the test rows and the calibration set.
+    bounded_coverage, bounded_coverage_error : float
+        The same among the bounded intervals; NaN if there are none.
     width : float
         The mean width of the bounded intervals; infinite if there are none.
     unbounded : float
         The share of intervals with an infinite end.
     crps : float
         The mean CRPS.
-    interval_score : float
+    interval_score, bounded_interval_score : float
         The mean of the width plus ``2 / (1 - confidence)`` times the distance of a label outside
-        its interval. It is infinite if any interval is.
+        its interval: over all rows, and so infinite if any interval is, and over the bounded ones.
     ks : float
         The Kolmogorov-Smirnov distance of the p-values from uniform.
+    p_unchanged : float
+        An approximate p-value for "the label depends on the inputs as it did in the source, and
+        the ratios are right". It is small if labels lie further out than calibration allows.
     decile_coverage : ndarray of shape (9,)
         The share of p-values at or below 0.1, 0.2, ..., 0.9.
     p_values : ndarray of shape (m,)
+    by : dict of Evaluation
+        One for each subgroup, if any were asked for.
+    findings : tuple of (code, message)
+        The codes are ``"low_coverage"``, ``"changed"``, ``"too_few_rows"``,
+        ``"low_subgroup_coverage"``, ``"unbounded"`` and ``"low_bounded_coverage"``.
     """
 
-    rows: int
-    confidence: float
-    coverage: float
-    coverage_error: float
+    bounded_coverage: float
+    bounded_coverage_error: float
     width: float
     unbounded: float
     crps: float
     interval_score: float
-    ks: float
+    bounded_interval_score: float
     decile_coverage: Array
-    p_values: Array = field(repr=False)
+
+    def _findings(self) -> Iterator[Finding]:
+        yield from super()._findings()
+        if self.unbounded > 1 - self.confidence:
+            yield Finding(
+                "unbounded",
+                f"{self.unbounded:.0%} of the intervals are unbounded, and count as covering. "
+                "Calibrate on more rows that are like theirs.",
+            )
+        if self.unbounded and self._is_low(self.bounded_coverage, self.bounded_coverage_error):
+            yield Finding(
+                "low_bounded_coverage",
+                f"The bounded intervals cover only {self.bounded_coverage:.3f}, which is too low "
+                "to be noise. Do not rely on them alone.",
+            )
 
     def __repr__(self) -> str:
-        coverage = f"{self.coverage:.3f} +/- {self.coverage_error:.3f}"
-        if self.coverage < self.confidence - 3 * self.coverage_error:
-            coverage += " (too low to be noise: the ratios are off, or Y given X has changed)"
-        return table(
-            f"{self.rows} rows, {100 * self.confidence:g}% intervals",
+        bounded = f"{self.bounded_coverage:.3f} +/- {self.bounded_coverage_error:.3f}"
+        score = "bounded interval score" if self.unbounded else "interval score"
+        return self._layout(
+            "intervals",
             {
-                "coverage": coverage,
+                **({"bounded coverage": bounded} if 0 < self.unbounded < 1 else {}),
                 "mean bounded width": f"{self.width:.4g}",
                 "share unbounded": f"{self.unbounded:.3f}",
                 "CRPS": f"{self.crps:.4g}",
-                "interval score": f"{self.interval_score:.4g}",
-                "KS distance": f"{self.ks:.3f}",
+                score: f"{self.bounded_interval_score:.4g}",
                 "decile": " ".join(f"{level:.2f}" for level in DECILES),
                 "decile coverage": " ".join(f"{share:.2f}" for share in self.decile_coverage),
             },
@@ -112,6 +108,10 @@ def evaluate(
     y: ArrayLike,
     *,
     confidence: float = 0.9,
+    by: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    target_weight: ArrayLike | None = None,
+    calibration_size: float | None = None,
     random_state: RandomState = None,
 ) -> Evaluation:
     """Score predictive distributions against their true labels.
@@ -123,6 +123,15 @@ def evaluate(
     y : array-like of shape (m,)
     confidence : float, default=0.9
         Of the central intervals.
+    by : array-like of shape (m,), optional
+        Each row's subgroup, of at most 1,000. Each is also scored on its own.
+    groups : array-like of shape (m,), optional
+        Rows of one group, such as a patient's visits, are not counted as independent in the
+        standard errors and `p_unchanged`.
+    target_weight : array-like of shape (m,), optional
+        How many units of the target each row stands for.
+    calibration_size : float, optional
+        How many independent rows the calibration set is worth, if its rows came in groups.
     random_state : int, Generator or None, default=None
         For the p-values.
 
@@ -134,32 +143,48 @@ def evaluate(
     --------
     >>> from shiftcps import PredictiveSystem
     >>> dist = PredictiveSystem(range(1, 100)).predict([0, 0, 0, 0])
-    >>> result = evaluate(dist, [10, 50, 90, 99], random_state=0)
-    >>> result.coverage, result.width
-    (0.75, 90.0)
+    >>> result = evaluate(dist, [10, 50, 90, 99], by=["a", "a", "b", "b"], random_state=0)
+    >>> result.coverage, result.width, result.by["b"].coverage
+    (0.75, 90.0, 0.5)
     """
     rows = len(distribution)
     labels = floats.vector(y, "y", rows=rows)
     confidence = floats.scalar(confidence, "confidence", floats.PROBABILITY)
-    if not rows:
-        raise ValueError("y is empty: there are no rows to evaluate")
-    (low, high), finite = (bounds := distribution._intervals(confidence))[0].T, bounds[1]
-    widths = high - low
-    bounded = widths if finite else widths[np.isfinite(widths)]
+    weights = distribution._calibration_weights() if rows else ()
+    sample = Sample.of(rows, groups, target_weight, weights, calibration_size)
+    low, high = distribution._intervals(confidence)[0].T
     outside = np.maximum(np.maximum(low - labels, labels - high), 0.0)
-    distance = float(outside.mean())
-    penalty = distance and (2 * distance / (1 - confidence) if confidence < 1 else np.inf)
+    covered, widths = outside == 0, high - low
+    penalties = 2 / (1 - confidence) * outside if confidence < 1 else np.where(covered, 0, np.inf)
+    crps = distribution._crps(labels)
     p_values = distribution._p_values(labels, options.taus(rows, random_state))
-    return Evaluation(
-        rows=rows,
-        confidence=confidence,
-        coverage=float((rows - np.count_nonzero(outside)) / rows),
-        coverage_error=coverage_error(distribution._calibration_weights(), rows, confidence),
-        width=float(bounded.mean()) if len(bounded) else np.inf,
-        unbounded=(rows - len(bounded)) / rows,
-        crps=float(distribution._crps(labels).mean()),
-        interval_score=float(widths.mean()) + penalty,
-        ks=ks_distance(p_values),
-        decile_coverage=np.array([np.count_nonzero(p_values <= at) for at in DECILES]) / rows,
-        p_values=p_values,
-    )
+
+    def summarise(part: Sample, at: Indices | slice, by: dict[Hashable, Evaluation]) -> Evaluation:
+        hits, width, p = covered[at], widths[at], p_values[at]
+        scores, finite = width + penalties[at], np.isfinite(width)
+        bounded = part.take(finite)
+        any_bounded = bounded.weights.any()
+        return Evaluation(
+            rows=len(p),
+            confidence=confidence,
+            coverage=part.mean(hits),
+            coverage_error=part.coverage_error(hits, confidence, tails=2),
+            bounded_coverage=bounded.mean(hits[finite]),
+            bounded_coverage_error=(
+                bounded.coverage_error(hits[finite], confidence, tails=2) if any_bounded else np.nan
+            ),
+            width=bounded.mean(width[finite]) if any_bounded else np.inf,
+            unbounded=part.mean(~finite),
+            crps=part.mean(crps[at]),
+            interval_score=part.mean(scores),
+            bounded_interval_score=bounded.mean(scores[finite]) if any_bounded else np.inf,
+            ks=ks_distance(p, part.weights),
+            p_unchanged=part.p_unchanged(p, tails=2),
+            decile_coverage=np.array([part.mean(p <= level) for level in DECILES]),
+            p_values=p,
+            by=by,
+        )
+
+    subgroups = () if by is None else sample.subgroups(by)
+    parts = {label: summarise(sample.take(at), at, {}) for label, at in subgroups}
+    return summarise(sample, slice(None), parts)

@@ -9,13 +9,16 @@ import numpy as np
 from .._inputs import floats, options
 from ..distributions.base import PredictiveDistribution
 from ..distributions.plot import axes, padded_range
-from .metrics import Evaluation, ks_distance
+from .sampling import ks_distance
+from .summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
     from .._typing import Array
+    from .class_metrics import SetEvaluation
+    from .metrics import Evaluation
 
 #: The most rows of a fan, and points of a curve, that are drawn; a picture can show no more.
 MAX_DRAWN = 2_000
@@ -106,8 +109,8 @@ def plot_intervals(
         _draw_labels(ax, places, labels[shown], _inside(fans[0][shown], labels[shown]))
     if xlabel is None:
         xlabel = "Rows, in order of their median" if x is None else getattr(x, "name", None)
-    ax.set_xlabel(_literal("x" if xlabel is None else xlabel))
-    ax.set_ylabel(_literal(ylabel))
+    ax.set_xlabel(str("x" if xlabel is None else xlabel), parse_math=False, usetex=False)
+    ax.set_ylabel(str(ylabel), parse_math=False, usetex=False)
     ax.set_ylim(bottom, top)
     ax.set_xmargin(0.01)
     ax.legend(loc="best", fontsize="small")
@@ -115,7 +118,7 @@ def plot_intervals(
 
 
 def plot_p_values(
-    p_values: Evaluation | ArrayLike,
+    p_values: Evaluation | SetEvaluation | ArrayLike,
     ax: Axes | None = None,
     *,
     bins: int = 10,
@@ -128,7 +131,7 @@ def plot_p_values(
 
     Parameters
     ----------
-    p_values : Evaluation or array-like of shape (m,)
+    p_values : Evaluation, SetEvaluation or array-like of shape (m,)
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
     bins : int, default=10
@@ -146,9 +149,7 @@ def plot_p_values(
     array([1.5, 0.5])
     """
     values = _checked_p_values(p_values)
-    if options.count(bins, "bins", 1) > MAX_DRAWN:
-        raise ValueError(f"bins must be at most {MAX_DRAWN:,}, got {bins:,}")
-    density, edges = np.histogram(values, bins, range=(0, 1), density=True)
+    density, edges = np.histogram(values, _checked_bins(bins), range=(0, 1), density=True)
     ax = axes(ax)
     name = _legend_text("Observed" if label is None else label)
     bars = ax.stairs(density, edges, fill=True, alpha=0.2, label=name)
@@ -159,7 +160,10 @@ def plot_p_values(
 
 
 def plot_calibration(
-    p_values: Evaluation | ArrayLike, ax: Axes | None = None, *, label: str | None = None
+    p_values: Evaluation | SetEvaluation | ArrayLike,
+    ax: Axes | None = None,
+    *,
+    label: str | None = None,
 ) -> Axes:
     """Draw how often the label fell below each predicted quantile; the diagonal is calibrated.
 
@@ -168,7 +172,7 @@ def plot_calibration(
 
     Parameters
     ----------
-    p_values : Evaluation or array-like of shape (m,)
+    p_values : Evaluation, SetEvaluation or array-like of shape (m,)
     ax : matplotlib.axes.Axes, optional
         Where to draw. The default is a new figure.
     label : str, optional
@@ -193,8 +197,69 @@ def plot_calibration(
     return _with_reference(ax, [0, 1], "upper left")
 
 
+def plot_reliability(
+    probabilities: ArrayLike,
+    outcomes: ArrayLike,
+    ax: Axes | None = None,
+    *,
+    bins: int = 10,
+    label: str | None = None,
+) -> Axes:
+    """Draw how often an event happened against its probability; the diagonal is calibrated.
+
+    The bins hold about equally many rows, and each bar is a 95% Wilson interval. The legend gives
+    the Brier score. Call it again with the same `ax` to compare models.
+
+    Parameters
+    ----------
+    probabilities : array-like of shape (m,)
+        Of one class, as in ``model.predict_proba(X)[:, 1]``.
+    outcomes : array-like of bool, of shape (m,)
+        Whether each row had that class, as in ``y == model.classes_[1]``.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. The default is a new figure.
+    bins : int, default=10
+        At most 2,000.
+    label : str, optional
+        For the legend; shown as it is, never as mathematics.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> plot_reliability([0.2, 0.2, 0.9, 0.9], [0, 1, 1, 1], bins=2).lines[0].get_xydata()
+    array([[0.2, 0.5],
+           [0.9, 1. ]])
+    """
+    predicted = floats.vector(probabilities, "probabilities", floats.PROBABILITY)
+    happened = floats.vector(outcomes, "outcomes", floats.NUMBER, rows=len(predicted))
+    if not len(happened) or not np.isin(happened, (0, 1)).all():
+        raise ValueError("outcomes must be true or false, or 1 or 0, for at least one row")
+    edges = np.quantile(predicted, np.linspace(0, 1, _checked_bins(bins) + 1)[1:-1])
+    _, cells, sizes = np.unique(edges.searchsorted(predicted), False, True, True)
+    means, shares = (np.bincount(cells, each) / sizes for each in (predicted, happened))
+    slack = 1.96**2 / sizes
+    half = np.sqrt(slack * (shares * (1 - shares) + slack / 4))
+    low, high = ((shares + slack / 2 + side * half) / (1 + slack) for side in (-1, 1))
+    brier = np.square(predicted - happened).mean()
+    name = _legend_text(f"{'Observed' if label is None else label} (Brier {brier:.3f})")
+    ax = axes(ax)
+    (curve,) = ax.plot(means, shares, "o-", markersize=4, label=name, clip_on=False)
+    ax.vlines(means, low, high, color=curve.get_color(), alpha=0.5)
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="Predicted probability", ylabel="Share that happened")
+    return _with_reference(ax, [0, 1], "upper left")
+
+
+def _checked_bins(bins: int) -> int:
+    if options.count(bins, "bins", 1) > MAX_DRAWN:
+        raise ValueError(f"bins must be at most {MAX_DRAWN:,}, got {bins:,}")
+    return bins
+
+
 def _checked_p_values(p_values: Any) -> Array:
-    given = p_values.p_values if isinstance(p_values, Evaluation) else p_values
+    given = p_values.p_values if isinstance(p_values, Summary) else p_values
     values = floats.vector(given, "p_values", floats.PROBABILITY)
     if not len(values):
         raise ValueError("p_values is empty: there is nothing to plot")
@@ -237,12 +302,13 @@ def _with_reference(ax: Axes, heights: list[int], corner: Any) -> Axes:
     return ax
 
 
-def _literal(text: object) -> str:
-    """Escape dollars. Unlike ``parse_math=False``, that lasts when a legend is drawn again."""
-    return str(text).replace("$", r"\$")
-
-
 def _legend_text(text: object) -> str:
-    """Also keep a leading underscore from hiding the entry."""
-    literal = _literal(text)
+    """Keep dollars from being read as mathematics, and an underscore from hiding the entry.
+
+    Unlike ``parse_math=False``, an escape lasts when the legend is drawn again.
+    """
+    from matplotlib import rcParams
+
+    parsed = rcParams["text.parse_math"] or rcParams["text.usetex"]
+    literal = str(text).replace("$", r"\$") if parsed else str(text)
     return f" {literal}" if literal.startswith("_") else literal

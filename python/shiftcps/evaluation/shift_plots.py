@@ -67,6 +67,8 @@ def plot_weights(report: ShiftReport, ax: Axes | None = None, *, confidence: flo
         ylim=(0, 1.35 * ax.get_ylim()[1]),
         title=f"Effective sample size {report.effective_sample_size:,.0f} of {n:,}",
     )
+    ax.xaxis.set_major_formatter("{x:g}")  # the default is mathematics, which may be switched off
+    ax.xaxis.set_minor_formatter("")
     ax.legend(loc="upper left", framealpha=1)
     return ax
 
