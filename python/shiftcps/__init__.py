@@ -27,11 +27,13 @@ if TYPE_CHECKING:
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
     from .estimators.treatment import TreatmentEffectRegressor as TreatmentEffectRegressor
     from .evaluation.class_metrics import SetEvaluation as SetEvaluation
+    from .evaluation.class_metrics import evaluate_sets as evaluate_sets
     from .evaluation.metrics import Evaluation as Evaluation
     from .evaluation.metrics import evaluate as evaluate
     from .evaluation.plots import plot_calibration as plot_calibration
     from .evaluation.plots import plot_intervals as plot_intervals
     from .evaluation.plots import plot_p_values as plot_p_values
+    from .evaluation.plots import plot_reliability as plot_reliability
     from .evaluation.shift_plots import plot_balance as plot_balance
     from .evaluation.shift_plots import plot_weights as plot_weights
     from .online.intervals import AdaptiveIntervals as AdaptiveIntervals
@@ -76,10 +78,12 @@ _HOMES = {
     "decide": "distributions.decisions",
     "estimate_class_ratios": "shift.label",
     "evaluate": "evaluation.metrics",
+    "evaluate_sets": "evaluation.class_metrics",
     "plot_balance": "evaluation.shift_plots",
     "plot_calibration": "evaluation.plots",
     "plot_intervals": "evaluation.plots",
     "plot_p_values": "evaluation.plots",
+    "plot_reliability": "evaluation.plots",
     "plot_weights": "evaluation.shift_plots",
 }
 
