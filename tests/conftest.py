@@ -15,8 +15,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
+#: `make test` runs the suite once with each backend forced, which also chooses the input checks.
+FORCED = os.environ.get("SHIFTCPS_BACKEND")
 
-@pytest.fixture(scope="session", params=["rust", "numpy"])
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "once: gains nothing from a second run on the NumPy backend")
+
+
+def pytest_collection_modifyitems(config, items):
+    if FORCED == "numpy":
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("once")])
+        items[:] = [item for item in items if not item.get_closest_marker("once")]
+
+
+@pytest.fixture(scope="session", params=[FORCED] if FORCED else ["rust", "numpy"])
 def backend(request):
     return request.param
 
