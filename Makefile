@@ -36,7 +36,8 @@ demo: $(VENV)/build.stamp
 
 test: setup
 	cargo test --quiet --features npz
-	$(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto
+	SHIFTCPS_BACKEND=rust $(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto
+	SHIFTCPS_BACKEND=numpy $(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto
 
 lint: setup
 	$(BIN)/ruff check
