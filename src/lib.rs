@@ -48,6 +48,8 @@ mod rounding;
 mod sum;
 mod system;
 mod table;
+#[cfg(feature = "python")]
+mod trees;
 
 pub use distributions::Distributions;
 pub use error::Error;

@@ -8,6 +8,7 @@ mod online_adaptive;
 mod online_monitor;
 mod pairs;
 mod table;
+mod trees;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -36,4 +37,6 @@ mod _rust {
     use super::pairs::Pairs;
     #[pymodule_export]
     use super::table::Table;
+    #[pymodule_export]
+    use super::trees::Walker;
 }

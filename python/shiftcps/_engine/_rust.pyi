@@ -11,6 +11,7 @@ __all__ = [
     "Reference",
     "Table",
     "Tracker",
+    "Walker",
     "checked",
     "knot_labels",
     "knot_scores",
@@ -97,6 +98,12 @@ class Pairs:
     def weight_up_to(self, limits: Array) -> Array: ...
     def select(self, targets: Array) -> Array: ...
     def least_share(self, limits: Array, tests_a: Array, tests_b: Array) -> Array: ...
+
+@final
+class Walker:
+    def __new__(cls, trees: Any) -> Self: ...
+    def sums(self, cells: Array) -> Array: ...
+    def leaves(self, cells: Array) -> Indices: ...
 
 @final
 class OnlineTable:

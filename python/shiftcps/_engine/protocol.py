@@ -87,6 +87,16 @@ class Pairs(Protocol):
         """
 
 
+class Walker(Protocol):
+    """A checked tree ensemble, ready for (m, columns) cells."""
+
+    def sums(self, cells: Array) -> Array:
+        """Return the (m, width) sums of the rows' leaves, added in the order of the trees."""
+
+    def leaves(self, cells: Array) -> Indices:
+        """Return the (m, trees) leaves that the rows reach."""
+
+
 class Engine(Protocol):
     """A backend's module."""
 
@@ -97,6 +107,10 @@ class Engine(Protocol):
     @property
     def Pairs(self) -> Callable[[tuple[Array, Array], tuple[Array, Array]], Pairs]:
         """Pair two samples, each of increasing values and their positive weights."""
+
+    @property
+    def Walker(self) -> Callable[[Any], Walker]:
+        """Check the arrays of a ``shiftcps._trees.Trees``, which may be hostile."""
 
     @property
     def OnlineTable(self) -> Callable[[int | None, float], streams.OnlineTable]:

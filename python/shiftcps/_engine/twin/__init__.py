@@ -13,6 +13,7 @@ from .online.table import OnlineTable
 from .online.tracker import Tracker
 from .pairs import Pairs
 from .table import Table
+from .trees import Walker
 
 __all__ = [
     "Martingale",
@@ -21,6 +22,7 @@ __all__ = [
     "Reference",
     "Table",
     "Tracker",
+    "Walker",
     "checked",
     "knot_labels",
     "knot_scores",
