@@ -91,8 +91,9 @@ def grid(values: Any, name: str, domain: Domain, rows: int) -> Floats:
 
 def scalar(value: Any, name: str, domain: Domain = FINITE) -> float:
     """Return one number, which may come as an array of one."""
-    if type(value) is float and domain[0] <= value <= domain[1]:
-        return value
+    is_plain = isinstance(value, float) or (type(value) is int and value.bit_length() < 64)
+    if is_plain and domain[0] <= value <= domain[1]:
+        return float(value)
     result = array(value, name, domain)
     if result.size != 1:
         raise ValueError(f"{name} must be one number, but has shape {result.shape}")
