@@ -53,7 +53,7 @@ class Walker:
             asked = _pairs(splits[categorical], cells[categorical])
             found = self._members.take(self._members.searchsorted(asked), mode="clip")
             left[categorical] = found == asked
-        return np.where(np.isnan(cells), self._missing_left[splits], left)
+        return np.asarray(np.where(np.isnan(cells), self._missing_left[splits], left))
 
 
 def _pairs(splits: Indices, cells: Array) -> Any:

@@ -1,0 +1,1 @@
+"""Writes a fitted estimator as one file of plain arrays."""

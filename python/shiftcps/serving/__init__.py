@@ -1,0 +1,1 @@
+"""Answering from an exported file, with NumPy alone."""
