@@ -53,14 +53,16 @@ class Part:
 
 
 def check_labels(labels: Iterable[Any] | None, what: str = "bin") -> None:
-    """Refuse labels of bins or classes that a file cannot hold."""
+    """Refuse labels of bins or classes that a file cannot hold. A tuple comes back as a list."""
     for label in labels or ():
-        if not (
-            type(label) in (str, bool, type(None))
-            or (type(label) is int and -(2**63) <= label < 2**63)
-            or (type(label) is float and isfinite(label))
-        ):
+        if not all(map(_is_plain, label if type(label) in (tuple, list) else [label])):
             raise ValueError(
                 f"a file holds {what} labels that are strings, booleans, 64-bit integers or finite "
                 f"floats, not {label!r:.60}. Convert them, as with astype(str)"
             )
+
+
+def _is_plain(label: Any) -> bool:
+    if type(label) is int:
+        return -(2**63) <= label < 2**63
+    return isfinite(label) if type(label) is float else type(label) in (str, bool)
