@@ -1,11 +1,14 @@
 //! From the labels that Python gave bins to the ids that the table uses.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
-use serde_json::Value;
+use crate::parts::{Loaded, Part, Value, invalid, require};
+use crate::{Calibration, PredictiveSystem};
 
 /// A bin's label. As in Python, `1`, `1.0` and `true` are the same one.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub enum Label<'a> {
     /// A string.
     Text(&'a str),
@@ -13,6 +16,8 @@ pub enum Label<'a> {
     Integer(i64),
     /// A float.
     Float(f64),
+    /// The labels of several columns.
+    Tuple(&'a [Label<'a>]),
 }
 
 impl<'a> From<&'a str> for Label<'a> {
@@ -39,16 +44,33 @@ impl From<f64> for Label<'_> {
     }
 }
 
-impl Label<'_> {
-    /// Writes a whole float as the integer that it equals.
-    fn canonical(self) -> Self {
+impl<'a> Label<'a> {
+    /// A label that is not a tuple.
+    pub(crate) fn plain(value: &'a Value) -> Option<Self> {
+        match *value {
+            Value::Text(ref text) => Some(Self::Text(text)),
+            Value::Bool(flag) => Some(flag.into()),
+            Value::Integer(integer) => Some(integer.into()),
+            Value::Float(float) => Some(float.into()),
+            _ => None,
+        }
+    }
+
+    /// Feeds equal labels alike to a hasher, and no others.
+    fn feed(self, hasher: &mut impl Hasher) {
         match self {
+            Self::Text(text) => (0_u8, text).hash(hasher),
+            Self::Integer(integer) => (1_u8, integer).hash(hasher),
             Self::Float(float)
                 if float.fract() == 0.0 && (i64::MIN as f64..i64::MAX as f64).contains(&float) =>
             {
-                Self::Integer(float as i64)
+                Self::Integer(float as i64).feed(hasher);
             }
-            other => other,
+            Self::Float(float) => (2_u8, float.to_bits()).hash(hasher),
+            Self::Tuple(labels) => {
+                (3_u8, labels.len()).hash(hasher);
+                labels.iter().for_each(|label| label.feed(hasher));
+            }
         }
     }
 }
@@ -56,42 +78,63 @@ impl Label<'_> {
 /// The labels of a loaded system's bins.
 #[derive(Debug, Default)]
 pub struct BinLabels {
-    texts: HashMap<String, u32>,
-    integers: HashMap<i64, u32>,
-    float_bits: HashMap<u64, u32>,
+    /// Labels are known by two keyed 64-bit hashes, so that a borrowed one finds its id.
+    keys: [RandomState; 2],
+    ids: HashMap<[u64; 2], u32>,
 }
 
 impl BinLabels {
     /// None if a label repeats or is of a type that the format does not allow.
-    pub(super) fn from_json(values: &[Value]) -> Option<Self> {
+    fn new(values: &[Value]) -> Option<Self> {
         let mut labels = Self::default();
         for (value, id) in values.iter().zip(0..) {
-            let label = match value {
-                Value::String(text) => Label::Text(text),
-                Value::Bool(flag) => Label::from(*flag),
-                _ if value.is_f64() => Label::Float(value.as_f64()?),
-                _ => Label::Integer(value.as_i64()?),
+            let digest = match value {
+                Value::List(items) => {
+                    let items: Vec<_> = items.iter().map(Label::plain).collect::<Option<_>>()?;
+                    labels.digest(Label::Tuple(&items))
+                }
+                _ => labels.digest(Label::plain(value)?),
             };
-            let repeated = match label.canonical() {
-                Label::Text(text) => labels.texts.insert(text.to_owned(), id),
-                Label::Integer(integer) => labels.integers.insert(integer, id),
-                Label::Float(float) => labels.float_bits.insert(float.to_bits(), id),
-            };
-            if repeated.is_some() {
+            if labels.ids.insert(digest, id).is_some() {
                 return None;
             }
         }
         Some(labels)
     }
 
+    fn digest(&self, label: Label) -> [u64; 2] {
+        self.keys.each_ref().map(|key| {
+            let mut hasher = key.build_hasher();
+            label.feed(&mut hasher);
+            hasher.finish()
+        })
+    }
+
     /// The id for [`Row::bin`](crate::Row::bin). A label that calibration never saw gets
     /// `u32::MAX`, which gives infinite bounds. It does not allocate.
     pub fn id<'a>(&self, label: impl Into<Label<'a>>) -> u32 {
-        let id = match label.into().canonical() {
-            Label::Text(text) => self.texts.get(text),
-            Label::Integer(integer) => self.integers.get(&integer),
-            Label::Float(float) => self.float_bits.get(&float.to_bits()),
+        self.ids.get(&self.digest(label.into())).copied().unwrap_or(u32::MAX)
+    }
+}
+
+impl PredictiveSystem {
+    /// Checks a file's table of calibration rows, and rebuilds its system.
+    pub(crate) fn from_table(part: &Part) -> Loaded<(Self, BinLabels)> {
+        part.expect("table")?;
+        let (scores, ratios, bins) = (part.get("scores")?, part.get("ratios")?, part.get("bins")?);
+        Calibration { ratios, bins, ..Calibration::new(scores) }.check().map_err(invalid)?;
+        let bin = |row: usize| bins.map_or(0, |bins| bins[row] as usize);
+        let in_order = |row: usize| {
+            bin(row) == bin(row - 1) + 1
+                || (bin(row) == bin(row - 1) && scores[row - 1] <= scores[row])
         };
-        id.copied().unwrap_or(u32::MAX)
+        let is_sorted = bin(0) == 0 && (1..scores.len()).all(in_order);
+        require(is_sorted, "its rows are not sorted by bin and score")?;
+        let labels: Option<&[Value]> = part.get("labels")?;
+        let count = bins.map(|_| bin(scores.len() - 1) + 1);
+        require(count == labels.map(<[_]>::len), "its bins do not match its labels")?;
+        let labels = BinLabels::new(labels.unwrap_or_default())
+            .ok_or_else(|| invalid("a bin's label repeats or has a wrong type"))?;
+        Ok((Self::from_scores(scores, ratios, bins, part.get("scaled")?), labels))
     }
 }

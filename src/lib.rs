@@ -31,9 +31,13 @@ mod atoms;
 mod batch;
 mod distributions;
 mod error;
+#[cfg(feature = "python")]
+mod functions;
 mod input;
 #[cfg(feature = "python")]
 mod knots;
+#[cfg(feature = "npz")]
+mod labels;
 mod level;
 mod memory;
 #[cfg(feature = "npz")]
@@ -42,6 +46,8 @@ mod online;
 #[cfg(feature = "python")]
 mod pairs;
 mod parallel;
+#[cfg(any(feature = "npz", feature = "python"))]
+mod parts;
 #[cfg(feature = "python")]
 mod python;
 mod rounding;
@@ -55,13 +61,16 @@ pub use distributions::Distributions;
 pub use error::Error;
 pub use input::{Calibration, MAX_POINTS, Row, Rows};
 pub use level::Side;
-#[cfg(feature = "npz")]
-pub use npz::{BinLabels, Label, LoadError};
 pub use online::{
     Adaptive, AdaptiveIntervals, AdaptiveQuantiles, OnlinePredictiveSystem, ReferenceSample,
     Replay, ShiftMonitor,
 };
 pub use system::PredictiveSystem;
+#[cfg(feature = "npz")]
+pub use {
+    labels::{BinLabels, Label},
+    parts::LoadError,
+};
 
 /// Runs the manual's examples as tests.
 #[cfg(all(doctest, feature = "npz"))]

@@ -1,93 +1,20 @@
-//! Reading a system that Python saved. `docs/file-format.md` defines the format.
+//! Reading the parts of a file that Python saved. `docs/file-format.md` defines the format.
 
-mod labels;
-
+use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-pub use labels::{BinLabels, Label};
-use ndarray::Array1;
-use ndarray_npy::{ReadNpyExt, ReadableElement};
-use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value as Json, json};
 use zip::ZipArchive;
 
-use crate::{Calibration, MAX_POINTS, PredictiveSystem};
+use crate::parts::{Elements, FORMAT_VERSION, Loaded, Part, Value, invalid, require};
+use crate::{BinLabels, LoadError, PredictiveSystem};
 
 const FORMAT_NAME: &str = "shiftcps.system";
-const FORMAT_VERSION: u64 = 1;
 const MAX_HEADER_BYTES: u64 = 1 << 26;
-/// The length of the `.npy` preamble of a vector.
-const PREAMBLE: u64 = 128;
-
-/// Why a file could not be loaded.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum LoadError {
-    /// The file could not be opened.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    /// The file is from a newer release.
-    #[error("the file has format version {0}, and this shiftcps reads up to {FORMAT_VERSION}")]
-    Newer(u64),
-    /// The file is truncated, corrupt, inconsistent or too large.
-    #[error("not a whole shiftcps system: {0}")]
-    Invalid(String),
-}
-
-fn invalid(reason: impl ToString) -> LoadError {
-    LoadError::Invalid(reason.to_string())
-}
-
-fn require(condition: bool, reason: &str) -> Result<(), LoadError> {
-    if condition { Ok(()) } else { Err(invalid(reason)) }
-}
-
-#[derive(Deserialize)]
-struct Header {
-    rows: u64,
-    weighted: bool,
-    scaled: bool,
-    labels: Option<Vec<Value>>,
-}
-
-struct Archive<R> {
-    zip: ZipArchive<R>,
-    size: u64,
-}
-
-impl<R: Read + Seek> Archive<R> {
-    fn header(&mut self) -> Result<Header, LoadError> {
-        let len = self.zip.by_name("header.npy").map_err(invalid)?.size().saturating_sub(PREAMBLE);
-        require(len <= MAX_HEADER_BYTES, "its header is too large")?;
-        let header: Value =
-            serde_json::from_slice(&self.vector("header", len)?).map_err(invalid)?;
-        require(header["format"] == FORMAT_NAME, "its header is of another format")?;
-        match header["version"].as_u64() {
-            Some(FORMAT_VERSION) => serde_json::from_value(header).map_err(invalid),
-            Some(newer @ FORMAT_VERSION..) => Err(LoadError::Newer(newer)),
-            _ => Err(invalid("it has no valid format version")),
-        }
-    }
-
-    /// Reads a member whole, so that its checksum is verified, having checked its size first.
-    fn vector<T: ReadableElement>(&mut self, name: &str, len: u64) -> Result<Vec<T>, LoadError> {
-        let wrong_shape = format!("its {name} array is not a vector of {len} values");
-        let size = PREAMBLE + len * size_of::<T>() as u64;
-        let member = self.zip.by_name(&format!("{name}.npy")).map_err(invalid)?;
-        require(member.size() == size && size <= self.size, &wrong_shape)?;
-        let mut bytes = Vec::with_capacity(size as usize);
-        member.take(size + 1).read_to_end(&mut bytes).map_err(invalid)?;
-        // The parser allocates whatever shape it reads, and is slow on nested brackets.
-        let preamble =
-            String::from_utf8_lossy(bytes.get(10..PREAMBLE as usize).unwrap_or_default());
-        let plain = bytes.get(6..10) == Some(&[1, 0, 118, 0])
-            && preamble.matches(['(', '[', '{']).count() == 2;
-        require(plain && preamble.contains(&format!("'shape': ({len},)")), &wrong_shape)?;
-        Ok(Array1::<T>::read_npy(bytes.as_slice()).map_err(invalid)?.into_raw_vec_and_offset().0)
-    }
-}
+/// The length of a member's `.npy` preamble.
+const PREAMBLE: usize = 128;
 
 impl PredictiveSystem {
     /// Reads a file from Python's `PredictiveSystem.save`, with its bins' labels if it has any.
@@ -108,38 +35,126 @@ impl PredictiveSystem {
     }
 
     /// As [`Self::load`], from memory or any other reader.
-    pub fn read(mut reader: impl Read + Seek) -> Result<(Self, BinLabels), LoadError> {
-        let size = reader.seek(SeekFrom::End(0))?;
-        let mut archive = Archive { zip: ZipArchive::new(reader).map_err(invalid)?, size };
-        let Header { rows, weighted, scaled, labels } = archive.header()?;
-        require(rows <= MAX_POINTS as u64, "it has too many rows")?;
-        let members = 2 + usize::from(weighted) + usize::from(labels.is_some());
-        require(archive.zip.len() == members, "its arrays are not those that its header names")?;
+    pub fn read(reader: impl Read + Seek) -> Result<(Self, BinLabels), LoadError> {
+        let root = read_root(reader)?;
+        root.expect("predictive")?;
+        Self::from_table(root.get("table")?)
+    }
+}
 
-        let scores: Vec<f64> = archive.vector("scores", rows)?;
-        let ratios: Option<Vec<f64>> =
-            weighted.then(|| archive.vector("ratios", rows)).transpose()?;
-        let bins: Option<Vec<u32>> =
-            labels.is_some().then(|| archive.vector("bins", rows)).transpose()?;
-        let (ratios, bins, labels) =
-            (ratios.as_deref(), bins.as_deref(), labels.unwrap_or_default());
-        Calibration { ratios, bins, ..Calibration::new(&scores) }.check().map_err(invalid)?;
+fn read_root(mut reader: impl Read + Seek) -> Loaded<Part> {
+    let unread_bytes = reader.seek(SeekFrom::End(0))?;
+    let zip = ZipArchive::new(reader).map_err(invalid)?;
+    let mut archive = Archive { zip, unread_bytes, names_read: BTreeSet::new() };
+    let size = archive.zip.by_name("header.npy").map_err(invalid)?.size();
+    require(size <= MAX_HEADER_BYTES + PREAMBLE as u64, "its header is too large")?;
+    let text = archive.member("header", "|u1", &[(size as usize).saturating_sub(PREAMBLE)], 1)?;
+    let mut header: Json = serde_json::from_slice(&text[PREAMBLE..]).map_err(invalid)?;
+    require(header["format"] == FORMAT_NAME, "its header is of another format")?;
+    let root = match header["version"].as_u64() {
+        Some(1) => root_of_format_1(&header)?,
+        Some(FORMAT_VERSION) => header["root"].take(),
+        Some(newer @ FORMAT_VERSION..) => return Err(LoadError::Newer(newer)),
+        _ => return Err(invalid("it has no valid format version")),
+    };
+    match archive.value(root)? {
+        Value::Part(root) if archive.names_read.len() == archive.zip.len() => Ok(root),
+        _ => Err(invalid("its arrays are not those that its header names")),
+    }
+}
 
-        let bin = |row: usize| bins.map_or(0, |bins| bins[row] as usize);
-        let in_order = |row: usize| {
-            bin(row) == bin(row - 1) + 1
-                || (bin(row) == bin(row - 1) && scores[row - 1] <= scores[row])
+fn root_of_format_1(header: &Json) -> Loaded<Json> {
+    let weighted = header["weighted"].as_bool().ok_or_else(|| invalid("it has no 'weighted'"))?;
+    let array = |name, dtype| json!({"array": name, "dtype": dtype, "shape": [header["rows"]]});
+    let table = json!({
+        "kind": "table",
+        "scaled": header["scaled"],
+        "labels": header["labels"],
+        "scores": array("scores", "<f8"),
+        "ratios": weighted.then(|| array("ratios", "<f8")),
+        "bins": (!header["labels"].is_null()).then(|| array("bins", "<u4")),
+    });
+    Ok(json!({"kind": "predictive", "table": table}))
+}
+
+struct Archive<R> {
+    zip: ZipArchive<R>,
+    /// Members may overlap, so all of them together may claim no more than the file holds.
+    unread_bytes: u64,
+    names_read: BTreeSet<String>,
+}
+
+impl<R: Read + Seek> Archive<R> {
+    /// The parser has limited the depth of `json`.
+    fn value(&mut self, json: Json) -> Loaded<Value> {
+        Ok(match json {
+            Json::Null => Value::Null,
+            Json::Bool(flag) => Value::Bool(flag),
+            Json::String(text) => Value::Text(text),
+            Json::Number(number) => match (number.as_i64(), number.as_f64()) {
+                (Some(integer), _) => Value::Integer(integer),
+                (_, Some(float)) if number.is_f64() => Value::Float(float),
+                _ => return Err(invalid("it holds an integer of more than 64 bits")),
+            },
+            Json::Array(items) => {
+                Value::List(items.into_iter().map(|item| self.value(item)).collect::<Loaded<_>>()?)
+            }
+            Json::Object(mut fields) => {
+                let kind = fields.remove("kind");
+                let fields = fields.into_iter().map(|(name, item)| Ok((name, self.value(item)?)));
+                let fields = fields.collect::<Loaded<_>>()?;
+                match kind {
+                    Some(Json::String(kind)) => Value::Part(Part { kind, fields }),
+                    _ => self.array(&Part { kind: "header".into(), fields })?,
+                }
+            }
+        })
+    }
+
+    fn array(&mut self, link: &Part) -> Loaded<Value> {
+        fn parse<T, const N: usize>(bytes: &[u8], element: impl Fn([u8; N]) -> T) -> Vec<T> {
+            bytes[PREAMBLE..].as_chunks().0.iter().copied().map(element).collect()
+        }
+        let (name, dtype, shape): (_, _, Vec<usize>) =
+            (link.get("array")?, link.get("dtype")?, link.get("shape")?);
+        let mut read = |item_size| self.member(name, dtype, &shape, item_size);
+        let elements = match dtype {
+            "<f8" => Elements::F64(parse(&read(8)?, f64::from_le_bytes)),
+            "<f4" => Elements::F32(parse(&read(4)?, f32::from_le_bytes)),
+            "<i8" => Elements::I64(parse(&read(8)?, i64::from_le_bytes)),
+            "<i4" => Elements::I32(parse(&read(4)?, i32::from_le_bytes)),
+            "<u4" => Elements::U32(parse(&read(4)?, u32::from_le_bytes)),
+            "|b1" => Elements::Bool(parse(&read(1)?, |[byte]| byte != 0)),
+            _ => return Err(link.fault("dtype")),
         };
-        require(
-            bin(0) == 0 && (1..scores.len()).all(in_order),
-            "its rows are not sorted by bin and score",
-        )?;
-        require(
-            bins.is_none() || bin(scores.len() - 1) + 1 == labels.len(),
-            "its bins do not match its labels",
-        )?;
-        let labels = BinLabels::from_json(&labels)
-            .ok_or_else(|| invalid("a bin's label repeats or has a wrong type"))?;
-        Ok((Self::from_scores(&scores, ratios, bins, scaled), labels))
+        Ok(Value::Array(elements, shape))
+    }
+
+    /// Reads a member whole, so that its checksum is verified, having checked its size first.
+    fn member(&mut self, name: &str, dtype: &str, shape: &[usize], item: u64) -> Loaded<Vec<u8>> {
+        let absent =
+            || invalid(format!("it has no array '{name:.60}' of the shape and type named"));
+        let (described, count) = match *shape {
+            [len] if len >> 31 < 2 => (format!("({len},)"), len as u64),
+            [rows, width] if (rows | width) >> 31 < 2 => {
+                (format!("({rows}, {width})"), rows as u64 * width as u64)
+            }
+            _ => return Err(absent()),
+        };
+        let size = count.saturating_mul(item).saturating_add(PREAMBLE as u64);
+        let member = self.zip.by_name(&format!("{name}.npy")).map_err(|_| absent())?;
+        if member.size() != size || size > self.unread_bytes || !self.names_read.insert(name.into())
+        {
+            return Err(absent());
+        }
+        self.unread_bytes -= size;
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(size as usize).map_err(invalid)?;
+        member.take(size + 1).read_to_end(&mut bytes).map_err(invalid)?;
+        let text =
+            format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': {described}, }}");
+        let preamble = [b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()].concat();
+        let is_whole = bytes.len() as u64 == size && bytes.starts_with(&preamble);
+        if is_whole { Ok(bytes) } else { Err(absent()) }
     }
 }

@@ -57,8 +57,8 @@ fn version_1_loads() {
 
 #[test]
 fn a_newer_file_is_named_as_such() {
-    let file = replaced("header.npy", br#""version": 1"#, br#""version": 2"#);
-    assert!(matches!(read(&file), Err(LoadError::Newer(2))));
+    let file = replaced("header.npy", br#""version": 1"#, br#""version": 3"#);
+    assert!(matches!(read(&file), Err(LoadError::Newer(3))));
 }
 
 #[test]

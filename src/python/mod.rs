@@ -2,13 +2,14 @@
 
 mod arrays;
 mod atoms;
+mod functions;
 mod knots;
 mod online;
 mod online_adaptive;
 mod online_monitor;
 mod pairs;
+mod parts;
 mod table;
-mod trees;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -26,6 +27,8 @@ mod _rust {
     #[pymodule_export]
     use super::atoms::{listed_cdf, listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms};
     #[pymodule_export]
+    use super::functions::{Compiled, Walker};
+    #[pymodule_export]
     use super::knots::{knot_labels, knot_scores, sorted_rows};
     #[pymodule_export]
     use super::online::OnlineTable;
@@ -37,6 +40,4 @@ mod _rust {
     use super::pairs::Pairs;
     #[pymodule_export]
     use super::table::Table;
-    #[pymodule_export]
-    use super::trees::Walker;
 }

@@ -2,24 +2,24 @@
 
 use super::words::{Test, WordsDraft};
 use super::{Node, Strike, Tree, Trees};
+use crate::parts::{Loaded, Matrix, Part, invalid};
 
 /// So that a slot and a shift share 32 bits.
 const MAX_SPLITS: usize = 1 << 26;
 
 /// An ensemble as `shiftcps._trees.Trees` describes it. A link is a split's position, or the
 /// bitwise complement of a leaf's.
-#[derive(Clone, Copy)]
-pub struct TreeArrays<'a> {
-    pub roots: &'a [i32],
-    pub feature: &'a [i32],
-    pub threshold: &'a [f64],
-    pub left: &'a [i32],
-    pub right: &'a [i32],
-    pub missing_left: &'a [bool],
-    pub category_counts: &'a [i32],
-    pub categories: &'a [f64],
-    pub values: &'a [f64],
-    pub width: usize,
+struct TreeArrays<'a> {
+    roots: &'a [i32],
+    feature: &'a [i32],
+    threshold: &'a [f64],
+    left: &'a [i32],
+    right: &'a [i32],
+    missing_left: &'a [bool],
+    category_counts: &'a [i32],
+    categories: &'a [f64],
+    values: &'a [f64],
+    width: usize,
 }
 
 impl TreeArrays<'_> {
@@ -65,8 +65,22 @@ impl TreeArrays<'_> {
 
 impl Trees {
     /// Checks the arrays, in time and memory linear in their size.
-    pub fn new(arrays: TreeArrays) -> Result<Self, &'static str> {
-        arrays.check()?;
+    pub fn from_part(part: &Part) -> Loaded<Self> {
+        part.expect("trees")?;
+        let Matrix { values, width, .. } = part.get("values")?;
+        let arrays = TreeArrays {
+            roots: part.get("roots")?,
+            feature: part.get("feature")?,
+            threshold: part.get("threshold")?,
+            left: part.get("left")?,
+            right: part.get("right")?,
+            missing_left: part.get("missing_left")?,
+            category_counts: part.get("category_counts")?,
+            categories: part.get("categories")?,
+            values,
+            width,
+        };
+        arrays.check().map_err(invalid)?;
         let mut draft = WordsDraft::default();
         let mut categories = arrays.categories;
         let tests: Vec<Test> = (0..arrays.feature.len())
@@ -103,8 +117,7 @@ impl Trees {
             trees.push(Tree { root: root as u32, small });
         }
         let leaves = links.into_iter().map(|link| !link as u32).collect();
-        let (values, width) = (arrays.values.to_vec(), arrays.width);
-        Ok(Self { words: draft.finish(), trees, nodes, leaves, values, width })
+        Ok(Self { words: draft.finish(), trees, nodes, leaves, values: values.to_vec(), width })
     }
 }
 

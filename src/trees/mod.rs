@@ -11,14 +11,15 @@
 //! Leaves are always added in the order of the trees, so that all three give the same bits.
 
 mod build;
+mod cells;
 mod words;
 
-pub use build::TreeArrays;
+pub use cells::Cells;
 use multiversion::multiversion;
 use words::{Test, Words};
 
 /// Rows that meet a tree together.
-const LANES: usize = 32;
+pub const LANES: usize = 32;
 /// Walks that advance together.
 const LOCKSTEP: usize = 16;
 
@@ -56,7 +57,14 @@ pub struct Trees {
 }
 
 impl Trees {
+    /// Roughly the nanoseconds for a row.
+    #[cfg(feature = "python")]
+    pub fn cost(&self) -> usize {
+        self.trees.iter().map(|tree| if tree.small.is_some() { 3 } else { 32 }).sum()
+    }
+
     /// The number of trees.
+    #[cfg(feature = "python")]
     pub fn count(&self) -> usize {
         self.trees.len()
     }
@@ -71,17 +79,17 @@ impl Trees {
         self.words.least_columns()
     }
 
-    /// Writes each row's sum of leaves. Rows have `columns` cells, and `out` has `width` for each.
-    /// One row allocates nothing once `scratch` has served one.
-    pub fn sums(&self, cells: &[f64], columns: usize, out: &mut [f64], scratch: &mut Vec<i64>) {
-        out.fill(0.0);
-        sums(self, cells, columns, out, scratch);
+    /// Writes each row's sum of leaves. One row allocates nothing once `scratch` has served one.
+    pub fn sums(&self, cells: Cells, out: &mut [f64], scratch: &mut Vec<i64>) {
+        out[..cells.rows * self.width].fill(0.0);
+        sums(self, cells, out, scratch);
     }
 
     /// Writes the leaf that each row reaches in each tree.
-    pub fn leaves(&self, cells: &[f64], columns: usize, out: &mut [i64], scratch: &mut Vec<i64>) {
+    #[cfg(feature = "python")]
+    pub fn leaves(&self, cells: Cells, out: &mut [i64], scratch: &mut Vec<i64>) {
         let count = self.count();
-        self.visit(cells, columns, out.len() / count.max(1), scratch, |tree, first, leaves| {
+        self.visit(cells, scratch, |tree, first, leaves| {
             for (row, &leaf) in (first..).zip(leaves) {
                 out[row * count + tree] = leaf.into();
             }
@@ -92,18 +100,16 @@ impl Trees {
     #[inline(always)]
     fn visit(
         &self,
-        cells: &[f64],
-        columns: usize,
-        rows: usize,
+        cells: Cells,
         scratch: &mut Vec<i64>,
         mut reach: impl FnMut(usize, usize, &[u32]),
     ) {
-        let slots = self.words.slots();
+        let (rows, slots) = (cells.rows, self.words.slots());
         if rows < LANES / 4 {
-            scratch.resize(slots, 0);
+            scratch.resize(scratch.len().max(slots), 0);
             let words = scratch.as_chunks_mut::<1>().0;
             for row in 0..rows {
-                self.words.fill(&cells[row * columns..][..columns], columns, 1, words);
+                self.words.fill(cells.skip(row), words);
                 for (group, trees) in self.trees.chunks(LOCKSTEP).enumerate() {
                     let roots = std::array::from_fn(|at| trees[at.min(trees.len() - 1)].root);
                     let leaves = self.walk(roots, words, |_| 0);
@@ -116,13 +122,13 @@ impl Trees {
         }
         // As many rows as keep their words in the cache share each pass over the trees.
         let groups = (512 / slots).clamp(1, 16).min(rows.div_ceil(LANES));
-        scratch.resize(groups * slots * LANES + 8, 0);
+        scratch.resize(scratch.len().max(groups * slots * LANES + 8), 0);
         let aligned = scratch.as_ptr().align_offset(64).min(8);
         let words = &mut scratch[aligned..].as_chunks_mut::<LANES>().0[..groups * slots];
         for start in (0..rows).step_by(groups * LANES) {
             let firsts = (start..rows).step_by(LANES);
             for (first, words) in firsts.clone().zip(words.chunks_exact_mut(slots)) {
-                self.words.fill(&cells[first * columns..], columns, LANES.min(rows - first), words);
+                self.words.fill(cells.skip(first), words);
             }
             for (number, tree) in self.trees.iter().enumerate() {
                 for (first, words) in firsts.clone().zip(words.chunks_exact(slots)) {
@@ -166,7 +172,7 @@ impl Trees {
         loop {
             let mut moved = 0;
             for (at, node) in nodes.iter_mut().enumerate() {
-                // SAFETY: `Trees::new` made every root and child a position in `self.nodes`.
+                // SAFETY: `Trees::from_part` made every root and child a position in `self.nodes`.
                 let Node { test, left } = *unsafe { self.nodes.get_unchecked(*node as usize) };
                 // SAFETY: every test came from `self.words`, so its slot is below the length above.
                 let word = unsafe { words.get_unchecked(test.slot()) }[lane(at) % N];
@@ -182,17 +188,16 @@ impl Trees {
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+bmi1+bmi2", "x86_64+avx2+bmi1+bmi2"))]
-fn sums(trees: &Trees, cells: &[f64], columns: usize, out: &mut [f64], scratch: &mut Vec<i64>) {
+fn sums(trees: &Trees, cells: Cells, out: &mut [f64], scratch: &mut Vec<i64>) {
     let (values, width) = (trees.values.as_slice(), trees.width);
-    let rows = out.len() / width;
     if width == 1 {
-        return trees.visit(cells, columns, rows, scratch, |_, first, leaves| {
+        return trees.visit(cells, scratch, |_, first, leaves| {
             for (sum, &leaf) in out[first..].iter_mut().zip(leaves) {
                 *sum += values[leaf as usize];
             }
         });
     }
-    trees.visit(cells, columns, rows, scratch, |_, first, leaves| {
+    trees.visit(cells, scratch, |_, first, leaves| {
         for (sums, &leaf) in out[first * width..].chunks_exact_mut(width).zip(leaves) {
             let values = &values[leaf as usize * width..][..width];
             sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);

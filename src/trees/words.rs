@@ -6,6 +6,8 @@
 
 use std::collections::BTreeMap;
 
+use super::Cells;
+
 /// A row goes right if its word in some slot, once shifted, is above a threshold.
 #[derive(Debug, Clone, Copy)]
 #[repr(C, packed(4))]
@@ -78,24 +80,18 @@ impl Words {
         numeric.chain(self.categorical.iter().map(|kind| kind.column + 1)).max().unwrap_or(0)
     }
 
-    /// Writes the words of the first `rows` rows of `cells`, each in its lane.
+    /// Writes the words of the first `N` rows, each in its lane.
     #[inline(always)]
-    pub fn fill<const N: usize>(
-        &self,
-        cells: &[f64],
-        columns: usize,
-        rows: usize,
-        words: &mut [[i64; N]],
-    ) {
+    pub fn fill<const N: usize>(&self, cells: Cells, words: &mut [[i64; N]]) {
         for &Numeric { column, slot, missing } in &self.numeric {
-            for (lane, word) in words[slot][..rows].iter_mut().enumerate() {
-                *word = key_or(cells[lane * columns + column], missing);
+            for (word, cell) in words[slot].iter_mut().zip(cells.lanes::<N>(column)) {
+                *word = key_or(cell, missing);
             }
         }
         for Categorical { column, slots, keys, bits } in &self.categorical {
             slots.iter().for_each(|&slot| words[slot] = [0; N]);
-            for (lane, row) in cells.chunks(columns).take(rows).enumerate() {
-                if let Ok(found) = keys.binary_search(&key_or(row[*column], i64::MAX)) {
+            for (lane, cell) in cells.lanes::<N>(*column).into_iter().enumerate() {
+                if let Ok(found) = keys.binary_search(&key_or(cell, i64::MAX)) {
                     bits[found].iter().for_each(|&(slot, bits)| words[slot][lane] |= bits);
                 }
             }

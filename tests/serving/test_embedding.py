@@ -19,7 +19,6 @@ from shiftcps.export.embedding import embed
 from shiftcps.export.features import UnsupportedError
 from shiftcps.serving.learner import Learner
 
-pytestmark = pytest.mark.once
 WORDS, NUMBERS = ["region", "smsa"], ["education", "experience"]
 FEW = {"n_estimators": 8}
 QUIET = FEW | {"verbose": -1, "n_jobs": 1}
@@ -47,7 +46,7 @@ def copy_of(model, X):
     predict = model.predict_proba if is_classifier(model) else model.predict
     schema = Schema.of(X)
     part = decode(encode(embed(model, predict, schema, X).to_part()))
-    return predict, lambda rows: Learner.from_part(part, schema.width)(schema.read(rows))
+    return predict, lambda rows: Learner.from_part(part, schema.width).evaluate(schema.read(rows))
 
 
 ORDINAL = preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)

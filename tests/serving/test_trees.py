@@ -51,7 +51,7 @@ def test_sums_equal_a_naive_walk_whatever_the_batch(width):
     many = np.tile(cells, (30, 1))
     np.testing.assert_array_equal(trees.sums(many), np.tile(expected, (30, 1)))
     np.testing.assert_allclose(trees.values[trees.leaves(many)].sum(axis=1), trees.sums(many))
-    with pytest.raises(ValueError, match="read 3 columns"):
+    with pytest.raises(ValueError, match="reads 3 columns"):
         trees.sums(cells[:, :2])
 
 

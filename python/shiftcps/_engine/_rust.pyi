@@ -5,6 +5,7 @@ from .protocol import Rows, Runs, Training
 from .streams import Issued, MartingaleState, Row, TableState
 
 __all__ = [
+    "Compiled",
     "Martingale",
     "OnlineTable",
     "Pairs",
@@ -98,6 +99,11 @@ class Pairs:
     def weight_up_to(self, limits: Array) -> Array: ...
     def select(self, targets: Array) -> Array: ...
     def least_share(self, limits: Array, tests_a: Array, tests_b: Array) -> Array: ...
+
+@final
+class Compiled:
+    def __new__(cls, function: Any) -> Self: ...
+    def __call__(self, cells: Array) -> Array: ...
 
 @final
 class Walker:

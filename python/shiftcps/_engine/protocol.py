@@ -113,6 +113,10 @@ class Engine(Protocol):
         """Check the arrays of a ``shiftcps._trees.Trees``, which may be hostile."""
 
     @property
+    def Compiled(self) -> Callable[[Any], Callable[[Array], Array]] | None:
+        """Compile a ``shiftcps._trees.CellFunction``. The twin has none, as each is its own."""
+
+    @property
     def OnlineTable(self) -> Callable[[int | None, float], streams.OnlineTable]:
         """Build an empty table for a stream from its window and decay."""
 

@@ -11,6 +11,7 @@ from .. import _engine
 from .._engine.protocol import Walker
 from .._io import Part
 from .._typing import Array, Indices, Mask, Vector
+from .functions import in_one_block
 
 _DTYPES: dict[str, type] = {
     "roots": np.int32,
@@ -94,11 +95,11 @@ class Trees:
 
     def sums(self, cells: Array) -> Array:
         """Return the (m, width) sums of the leaves that (m, columns) cells reach."""
-        return self._walker().sums(np.ascontiguousarray(cells, np.float64))
+        return self._walker().sums(in_one_block(cells))
 
     def leaves(self, cells: Array) -> Indices:
         """Return the (m, trees) rows of `values` that (m, columns) cells reach."""
-        return self._walker().leaves(np.ascontiguousarray(cells, np.float64))
+        return self._walker().leaves(in_one_block(cells))
 
     def to_part(self) -> Part:
         """Describe the ensemble for a file."""

@@ -51,7 +51,7 @@ def embed(model: Any, predict: Callable[[Any], Array], schema: Schema, X: Any) -
     # The link is whichever matches, so that no library's names for its losses need be known.
     for link in LINKS:
         linked = replace(_with_zero_first(copy) if link == "softmax" else copy, link=link)
-        found = linked(cells)
+        found = linked.evaluate(cells)
         if found.shape == expected.shape and np.allclose(
             found, expected, precision, precision * expected.std()
         ):

@@ -1,4 +1,4 @@
-"""A wrapped model as plain arrays over cells: the twin of ``src/model/learner.rs``."""
+"""A wrapped model as plain arrays over cells: the twin of ``src/functions/learner.rs``."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._io import Part
-from .._trees import Trees
+from .._trees import CellFunction, Trees
 from .._typing import Array, Indices
 
 LINKS = ("identity", "exp", "expm1", "softmax")
@@ -30,7 +30,7 @@ class Grove(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Learner:
+class Learner(CellFunction):
     """Outputs are ``link((intercept + linear terms + lookups + groves) / divisor)``.
 
     Linear term i is ``(cell - centres[i]) * weights[i]``, with `fills` for missing cells.
@@ -47,7 +47,7 @@ class Learner:
     link: str = "identity"
 
     @np.errstate(all="ignore")
-    def __call__(self, cells: Array) -> Array:
+    def in_numpy(self, cells: Array) -> Array:
         """Return the (m, k) outputs, which are not finite where the model has no answer."""
         sums = np.tile(self.intercept, (len(cells), 1))
         terms = zip(self.columns, self.centres, self.fills, self.weights, strict=True)
@@ -68,7 +68,7 @@ class Learner:
         """Describe the model for a file."""
         lookups = [Part("lookup", **lookup._asdict()) for lookup in self.lookups]
         groves = [Part("grove", first=first, trees=trees.to_part()) for first, trees in self.groves]
-        return Part("learner", **vars(self) | {"lookups": lookups, "groves": groves})
+        return Part("learner", **self.__getstate__() | {"lookups": lookups, "groves": groves})
 
     @classmethod
     def from_part(cls, part: Part, width: int) -> Self:

@@ -16,6 +16,7 @@ from .table import Table
 from .trees import Walker
 
 __all__ = [
+    "Compiled",
     "Martingale",
     "OnlineTable",
     "Pairs",
@@ -33,6 +34,9 @@ __all__ = [
     "ridge_atoms",
     "sorted_rows",
 ]
+
+#: A function of cells is its own twin: see ``shiftcps._trees.CellFunction``.
+Compiled = None
 
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None:

@@ -35,7 +35,7 @@ class Walker:
 
     def leaves(self, cells: Array) -> Indices:
         if cells.ndim != 2 or cells.shape[1] < self._least_columns:
-            raise ValueError(f"the trees read {self._least_columns} columns")
+            raise ValueError(f"it reads {self._least_columns} columns")
         count = len(self._roots)
         links = np.tile(self._roots.astype(np.int64), len(cells))
         walking = np.flatnonzero(links >= 0)

@@ -1,0 +1,48 @@
+"""The base of trained functions of cells, which the extension evaluates where it is installed."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .. import _engine
+from .._inputs.rows import dense, is_sparse
+from .._io import Part
+from .._typing import Array
+
+#: Cells of a sparse matrix that are made dense at a time.
+_DENSE_CELLS = 1 << 20
+
+
+class CellFunction(ABC):
+    """Plain arrays that map (m, columns) cells to (m, k) outputs; see ``src/functions``."""
+
+    @abstractmethod
+    def to_part(self) -> Part:
+        """Describe the function, for a file or for the extension."""
+
+    @abstractmethod
+    def in_numpy(self, cells: Array) -> Array:
+        """Do the extension's arithmetic in NumPy."""
+
+    def evaluate(self, cells: Any) -> Array:
+        """Return the (m, k) outputs of dense or CSR cells."""
+        if is_sparse(cells):
+            step = 1 + _DENSE_CELLS // max(cells.shape[1], 1)
+            starts = range(0, max(cells.shape[0], 1), step)
+            return np.vstack([self.evaluate(dense(cells[at : at + step])) for at in starts])
+        if (compiler := _engine.load(_engine.backend()).Compiled) is None:
+            return self.in_numpy(cells)
+        if "_compiled" not in self.__dict__:
+            self.__dict__["_compiled"] = compiler(self)
+        outputs: Array = self.__dict__["_compiled"](in_one_block(cells))
+        return outputs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_compiled"}
+
+
+def in_one_block(cells: Array) -> Array:
+    """Return float64 cells in C or Fortran order, copying only if they are not."""
+    is_ready = cells.dtype == np.float64 and cells.flags.forc and cells.flags.aligned
+    return cells if is_ready else np.array(cells, np.float64)

@@ -1,0 +1,87 @@
+//! Functions of one number: broken lines, and tables of categories.
+
+use super::{each, larger, smaller};
+use crate::parts::{Loaded, require};
+
+/// Up to this many keys, comparing a block with each is quicker than searching.
+const SCAN: usize = 48;
+
+/// For each lane, the position of the last key at or below it; or 0.
+#[inline(always)]
+pub fn last_at_most<const N: usize>(keys: &[f64], values: &[f64; N]) -> [usize; N] {
+    let (mut found, mut len) = ([0; N], keys.len());
+    if N > 1 && len <= SCAN {
+        for &key in keys.iter().skip(1) {
+            for lane in 0..N {
+                found[lane] += usize::from(key <= values[lane]);
+            }
+        }
+        return found;
+    }
+    while len > 1 {
+        let half = len / 2;
+        for lane in 0..N {
+            // SAFETY: `found[lane] + len` never exceeds the number of keys, and `half < len`.
+            let key = *unsafe { keys.get_unchecked(found[lane] + half) };
+            found[lane] += std::hint::select_unpredictable(key <= values[lane], half, 0);
+        }
+        len -= half;
+    }
+    found
+}
+
+/// Increasing categories.
+#[derive(Debug)]
+pub struct Categories(Vec<f64>);
+
+impl Categories {
+    pub fn new(cells: &[f64]) -> Loaded<Self> {
+        require(cells.is_sorted_by(|a, b| a < b), "its categories are not in order")?;
+        Ok(Self(cells.to_vec()))
+    }
+
+    /// Each cell's position; the number of categories if it is unknown, and one more if missing.
+    #[inline(always)]
+    pub fn positions<const N: usize>(&self, cells: &[f64; N]) -> [usize; N] {
+        let mut found = last_at_most(&self.0, cells);
+        for (found, cell) in found.iter_mut().zip(cells) {
+            let unlisted = self.0.len() + usize::from(cell.is_nan());
+            *found = if self.0.get(*found) == Some(cell) { *found } else { unlisted };
+        }
+        found
+    }
+}
+
+/// A broken line, level beyond its ends. It gives what `numpy.interp` does.
+#[derive(Debug)]
+pub struct Curve {
+    knots: Vec<f64>,
+    /// At each knot: the knot, the value, and the slope from there on.
+    pieces: Vec<[f64; 3]>,
+}
+
+impl Curve {
+    pub fn new(knots: &[f64], values: &[f64]) -> Loaded<Self> {
+        let finite = knots.iter().chain(values).all(|number| number.is_finite());
+        let matched = !knots.is_empty() && knots.len() == values.len();
+        require(finite && matched && knots.is_sorted(), "it has a curve that is not a function")?;
+        let pieces = (0..knots.len()).map(|at| {
+            let slope = |next| (values[at + 1] - values[at]) / (next - knots[at]);
+            [knots[at], values[at], knots.get(at + 1).map_or(0.0, slope)]
+        });
+        Ok(Self { knots: knots.to_vec(), pieces: pieces.collect() })
+    }
+
+    /// NaN gives NaN.
+    #[inline(always)]
+    pub fn at<const N: usize>(&self, points: &[f64; N]) -> [f64; N] {
+        let (first, last) = (self.knots[0], self.knots[self.knots.len() - 1]);
+        let inside = each::<N>(|lane| smaller(last, larger(first, points[lane])));
+        let found = last_at_most(&self.knots, points);
+        each(|lane| {
+            let [knot, value, slope] = self.pieces[found[lane]];
+            // On a knot the slope may be infinite.
+            if inside[lane] == knot { value } else { slope * (inside[lane] - knot) + value }
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! Trained functions of a row's cells: a wrapped model, a likelihood ratio, a model of the errors.
+//!
+//! Each is written once, for `N` rows side by side. A batch takes [`LANES`] rows at a time, so that
+//! every step is a vector operation; a single row takes one lane and allocates nothing. A lane's
+//! arithmetic does not depend on `N`, so neither does its answer.
+
+mod curve;
+mod learner;
+mod ratio;
+
+pub use learner::Learner;
+use multiversion::multiversion;
+pub use ratio::Ratio;
+
+pub use crate::trees::{Cells, LANES};
+
+/// Room to work in. It grows on first use, and is then reused.
+#[derive(Debug, Default)]
+pub struct Scratch {
+    numbers: Vec<f64>,
+    words: Vec<i64>,
+}
+
+/// What is left of a [`Scratch`].
+pub struct Room<'a, const N: usize> {
+    free: &'a mut [[f64; N]],
+    pub words: &'a mut Vec<i64>,
+}
+
+impl<'a, const N: usize> Room<'a, N> {
+    /// Takes `count` numbers for each lane. They hold whatever was last left there.
+    #[inline(always)]
+    pub fn take(&mut self, count: usize) -> &'a mut [[f64; N]] {
+        self.free.split_off_mut(..count).expect("a function takes no more than its `room`")
+    }
+
+    /// Lends what is left.
+    #[inline(always)]
+    pub fn lend(&mut self) -> Room<'_, N> {
+        Room { free: self.free, words: self.words }
+    }
+}
+
+pub trait Function: Sync {
+    /// The number of outputs.
+    fn outputs(&self) -> usize;
+
+    /// The fewest cells that a row may have.
+    fn least_columns(&self) -> usize;
+
+    /// The numbers that `lanes` takes from its room.
+    fn room(&self) -> usize;
+
+    /// Roughly the nanoseconds for a row, which decide whether threads are worth starting.
+    #[cfg(feature = "python")]
+    fn cost(&self) -> usize;
+
+    /// Writes each output for the first `N` rows. The last row stands in for any that are lacking.
+    fn lanes<const N: usize>(&self, cells: Cells, out: &mut [[f64; N]], room: Room<N>);
+}
+
+/// Writes `function`'s outputs for each row of `cells`, row by row.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+bmi1+bmi2", "x86_64+avx2+bmi1+bmi2"))]
+pub fn apply<F: Function>(function: &F, cells: Cells, out: &mut [f64], scratch: &mut Scratch) {
+    if cells.rows < LANES / 4 {
+        in_lanes::<F, 1>(function, cells, out, scratch);
+    } else {
+        in_lanes::<F, LANES>(function, cells, out, scratch);
+    }
+}
+
+#[inline(always)]
+fn in_lanes<F: Function, const N: usize>(
+    function: &F,
+    cells: Cells,
+    out: &mut [f64],
+    Scratch { numbers, words }: &mut Scratch,
+) {
+    let outputs = function.outputs();
+    numbers.resize(numbers.len().max((outputs + function.room()) * N + 8), 0.0);
+    let aligned = numbers.as_ptr().align_offset(64).min(8);
+    let mut room = Room { free: numbers[aligned..].as_chunks_mut::<N>().0, words };
+    let lanes = room.take(outputs);
+    for (group, out) in out.chunks_mut(N * outputs).enumerate() {
+        function.lanes(cells.skip(group * N), lanes, room.lend());
+        for (lane, row) in out.chunks_exact_mut(outputs).enumerate() {
+            row.iter_mut().zip(&*lanes).for_each(|(value, output)| *value = output[lane]);
+        }
+    }
+}
+
+/// Calls `step(lane)` for each lane, in a form that vectorises.
+#[inline(always)]
+fn each<const N: usize>(mut step: impl FnMut(usize) -> f64) -> [f64; N] {
+    let mut lanes = [0.0; N];
+    for (lane, value) in lanes.iter_mut().enumerate() {
+        *value = step(lane);
+    }
+    lanes
+}
+
+/// The larger, or `b` if either is NaN: one instruction, which `f64::max` is not.
+#[inline(always)]
+fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// As [`larger`].
+#[inline(always)]
+fn smaller(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
