@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from .online.monitor import ShiftMonitor as ShiftMonitor
     from .online.quantiles import AdaptiveQuantiles as AdaptiveQuantiles
     from .online.system import OnlinePredictiveSystem as OnlinePredictiveSystem
-    from .shift.balance import FeatureBalance as FeatureBalance
+    from .shift.report import FeatureBalance as FeatureBalance
     from .shift.label import estimate_class_ratios as estimate_class_ratios
     from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
     from .shift.ratio import NoOverlapWarning as NoOverlapWarning
@@ -54,7 +54,7 @@ _HOMES = {
     "CrossConformalRegressor": "estimators.cross",
     "Decision": "distributions.decisions",
     "Evaluation": "evaluation.metrics",
-    "FeatureBalance": "shift.balance",
+    "FeatureBalance": "shift.report",
     "ImprecisePredictiveSystem": "distributions.imprecise",
     "InsufficientCalibrationWarning": "distributions.unbounded",
     "KernelRidgePredictionMachine": "estimators.full",

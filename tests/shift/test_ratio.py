@@ -17,8 +17,8 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from shiftcps.shift._logistic import fit_logistic
-from shiftcps.shift._threads import one_thread
+from shiftcps.shift.train.logistic import Logistic
+from shiftcps.shift.train.threads import one_thread
 from shiftcps.shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
 
 
@@ -231,6 +231,7 @@ def test_a_failed_fit_changes_nothing():
     before = ratio.predict(source)
     with pytest.raises(ValueError, match=r"X_target has too few rows.*=3"):
         ratio.fit(source, target[:3])
+    ratio.set_params(classifier=LogisticRegression())
     with pytest.raises(ValueError, match="too few distinct rows"):
         ratio.fit(source, np.repeat(target[:2], [7, 3], axis=0))
     np.testing.assert_array_equal(ratio.predict(source), before)
@@ -254,8 +255,9 @@ def test_newton_solver_agrees_with_scikit_learn():
     X = np.vstack(normal(200, 100, 4))
     is_target = np.arange(300) >= 200
     X[is_target] += 0.7
-    coef = fit_logistic(np.c_[np.ones(300), X], is_target, np.r_[1e-9, [2.0] * 4], np.full(5, 3.0))
-    oracle = LogisticRegression(C=0.5, tol=1e-10).fit(X, is_target)
+    weights, design = np.random.default_rng(1).uniform(0.5, 2, 300), np.c_[np.ones(300), X].T
+    coef = Logistic(is_target, weights).fit(design, np.r_[1e-9, [2.0] * 4], np.full(5, 3.0))
+    oracle = LogisticRegression(C=0.5, tol=1e-10).fit(X, is_target, weights)
     np.testing.assert_allclose(coef, np.r_[oracle.intercept_, oracle.coef_[0]], atol=5e-3)
 
 

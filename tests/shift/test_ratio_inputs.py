@@ -272,10 +272,13 @@ def test_a_shift_in_text_is_seen_beside_other_columns(vocabulary):
     assert moved.before > 0.3 > 0.1 > moved.after
 
 
-@pytest.mark.parametrize("value", [str, lambda row: {"a": row, "b": row / 7}], ids=["ids", "dicts"])
-def test_rows_that_cannot_be_compared_are_refused(value):
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("id{}".format, "only identifiers"), (lambda row: {"a": row, "b": row / 7}, "holds vectors")],
+)
+def test_rows_that_cannot_be_compared_are_refused(value, message):
     rows = [value(row) for row in range(200)]
-    with pytest.raises(ValueError, match="only identifiers"):
+    with pytest.raises(ValueError, match=message):
         fit(rows[:100], rows[100:])
 
 

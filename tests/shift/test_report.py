@@ -5,12 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
-from shiftcps.shift._overlap import auc
 from shiftcps.shift.ratio import LikelihoodRatioEstimator
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftcps.shift.ratio.NoOverlapWarning")
@@ -51,17 +48,6 @@ def test_figures_match_their_definitions():
     assert moved.after == pytest.approx(np.abs(gaps).max())
     with pytest.raises(ValueError, match="confidence"):
         report.unbounded_share(95)
-
-
-@settings(max_examples=50, derandomize=True, deadline=None)
-@given(
-    st.lists(st.tuples(st.integers(0, 4), st.integers(1, 9)), min_size=1),
-    st.lists(st.integers(0, 4), min_size=1),
-)
-def test_weighted_auc_matches_counting_pairs(source, target):
-    scores, weights = np.array(source, float).T
-    wins = [np.average((t > scores) + (t == scores) / 2, weights=weights) for t in target]
-    assert auc(scores, np.array(target, float), weights) == pytest.approx(np.mean(wins))
 
 
 @pytest.mark.parametrize(("n", "share"), [(18, 1), (19, 0)])
@@ -120,7 +106,7 @@ def test_a_ratio_from_very_few_target_rows_is_weak():
 
 def test_columns_that_were_not_compared_are_named():
     source, target = (
-        pd.DataFrame({"x": X[:, 0], "order": X[:, 1].astype(str)}) for X in (SOURCE, NOISE)
+        pd.DataFrame({"x": X[:, 0], "order": [f"#{x}" for x in X[:, 1]]}) for X in (SOURCE, NOISE)
     )
     report = diagnose(source, target)
     assert report.verdict == "ok"

@@ -6,16 +6,17 @@ from collections.abc import Collection, Hashable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from .._inputs import caller, options
-from ._diagnosis import CalibrationSample, diagnose
-from ._learnt import MAX_ROWS, LearntRatio
-from ._overlap import no_overlap_message
-from ._table import Floats
+from .._typing import Array
 from ._tags import AnyTableMixin
-from .report import ShiftReport
+from .report import Reference, ShiftReport, diagnose, no_overlap_message
+from .train.learnt import MAX_ROWS, LearntRatio, Options, Rows, learn_ratio
+from .train.samples import MIN_ROWS, CannotLearnError
+
+__all__ = ["MIN_ROWS", "CannotLearnError", "LikelihoodRatioEstimator", "NoOverlapWarning"]
 
 
 class NoOverlapWarning(UserWarning):
@@ -25,18 +26,17 @@ class NoOverlapWarning(UserWarning):
 class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
     """Learn the ratio of the target's density to the source's, from unlabelled rows.
 
-    A classifier learns to tell target rows from source rows, and its odds give the ratio. It is
-    cross-fitted, with each row's fold chosen by a hash of its values. So `predict` is one fixed
-    function of the row, and scores the rows given to `fit` with a model that never saw them. (A
-    value that is a point mass, with eight or more copies, is scored by a model that saw most.)
+    A classifier learns to tell target rows from source rows, and its odds give the ratio. `predict`
+    is one fixed function of a row, for calibration and test rows alike. With the default model it
+    holds no row and no cell's text.
 
     Parameters
     ----------
     classifier : object with `fit` and `predict_proba`, optional
-        It gets the rows in the form that they were given, so it may be a pipeline for text. The
-        default is logistic regression on selected linear, spline and product terms, with boosted
-        trees where they lower held-out log-loss. It takes numbers on any scale, categories, dates,
-        text, missing values and sparse matrices as they are.
+        It gets the rows in the form that they were given, so it may be a pipeline for text, and
+        is cross-fitted. The default is logistic regression on selected linear, spline and product
+        terms, with boosted trees where held-out rows call for them. It takes numbers on any scale,
+        categories, dates, text, missing values and sparse matrices as they are.
     clip : float or (float, float), optional
         An upper limit, or both limits, on the ratio, whose mean over the source is about one.
         Clipping trades coverage for finite intervals. Diagnostics are computed before it.
@@ -83,7 +83,16 @@ class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
         self.max_rows = max_rows
         self.random_state = random_state
 
-    def fit(self, X_source: Any, X_target: Any) -> Self:
+    def fit(
+        self,
+        X_source: Any,
+        X_target: Any,
+        *,
+        groups: Any = None,
+        target_groups: Any = None,
+        source_weight: Any = None,
+        target_weight: Any = None,
+    ) -> Self:
         """Learn the ratio from at least ten rows of each population.
 
         Parameters
@@ -91,6 +100,11 @@ class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
         X_source : array, data frame, sparse matrix or list, of shape (n, d)
         X_target : array, data frame, sparse matrix or list, of shape (m, d)
             The same columns, matched by name where both are frames.
+        groups, target_groups : array-like of shape (n,) and (m,), optional
+            The patient or site of each row. A group counts once, and its rows are not independent
+            evidence. If only one is given, the other sample is taken to be clustered alike.
+        source_weight, target_weight : array-like of shape (n,) and (m,), optional
+            How many units each sampled row stands for. The ratio is that of the two populations.
 
         Warns
         -----
@@ -99,7 +113,9 @@ class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
         """
         rng = options.generator(self.random_state)
         limits = _clip_limits(self.clip)
-        learnt = LearntRatio(X_source, X_target, rng, self.classifier, self.ignore, self.max_rows)
+        source = Rows(X_source, groups, source_weight)
+        target = Rows(X_target, target_groups, target_weight)
+        learnt = learn_ratio(source, target, self._options(), rng)
         if share := learnt.share_without_overlap:
             advice = " diagnose(X_target) shows which features moved."
             caller.warn(no_overlap_message(share) + advice, NoOverlapWarning)
@@ -108,19 +124,21 @@ class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
         self.n_features_in_ = learnt.schema.width
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any) -> Array:
         """Return the ratio of each row of `X`: finite, non-negative and of shape (m,).
 
-        With the default model, a row with a value that the source cannot take, such as a new
-        category, gets 1e12, which makes its interval unbounded.
+        A row far outside the source's range, or of a new category under the default model, gets a
+        ratio of up to 1e12, which makes its interval unbounded.
         """
         return self.predict_unclipped(X).clip(*self.clip_)
 
-    def predict_unclipped(self, X: Any) -> Floats:
+    def predict_unclipped(self, X: Any) -> Array:
         """Return the ratio of each row of `X` before `clip`, of shape (m,)."""
         return self._fitted()(X)
 
-    def diagnose(self, X_calibration: Any, X_target: Any) -> ShiftReport:
+    def diagnose(
+        self, X_calibration: Any, X_target: Any, *, groups: Any = None, target_groups: Any = None
+    ) -> ShiftReport:
         """Report on how well these ratios carry the calibration rows over to the target.
 
         Parameters
@@ -129,12 +147,18 @@ class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
             The source rows that will be weighted.
         X_target : table of shape (m, d)
             The target given to `fit`, or another, to see whether the ratios still suit it.
+        groups, target_groups : array-like of shape (n,) and (m,), optional
         """
         learnt = self._fitted()
-        ratios = learnt(X_calibration, "X_calibration"), learnt(X_target, "X_target")
-        size = len(ratios[0])
-        sample = CalibrationSample(X_calibration, np.arange(size), size)
-        return diagnose(sample, X_target, *ratios, learnt, self.clip_)
+        ratios = learnt.unfenced()(X_calibration, "X_calibration")
+        return diagnose(
+            Reference.of(X_calibration, ratios, groups),
+            X_target,
+            calibration_ratios=ratios,
+            target_ratios=learnt(X_target, "X_target"),
+            learner=self,
+            target_groups=target_groups,
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "ratio_")
@@ -143,6 +167,22 @@ class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("Call fit(X_source, X_target) on this estimator first.")
         return self.ratio_
+
+    def _options(self) -> Options:
+        classifier, ignore = self.classifier, self.ignore
+        if classifier is not None and not hasattr(classifier, "predict_proba"):
+            raise TypeError(
+                f"classifier must have predict_proba, and {type(classifier).__name__} does not. "
+                "CalibratedClassifierCV adds one."
+            )
+        if isinstance(ignore, str) or not isinstance(ignore, Collection):
+            raise ValueError(f"ignore must be a list of columns, got {ignore!r}.")
+        if classifier is not None and len(ignore):
+            raise ValueError(
+                "ignore is for the default model. Drop the columns in your classifier."
+            )
+        max_rows = options.count(self.max_rows, "max_rows", MIN_ROWS)
+        return Options(clone(classifier, safe=False), tuple(ignore), max_rows)
 
 
 def _clip_limits(clip: Any) -> tuple[float, float]:

@@ -1,19 +1,17 @@
-"""Say whether weighting can be trusted to carry a calibration set over to a target."""
+"""The shift report, as text, as HTML and as plain data."""
 
 from __future__ import annotations
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from html import escape
-from typing import Literal
+from typing import Any
 
-from .._inputs import floats
-from ..distributions.scores import effective_size
-from ._overlap import share_above
-from ._table import Floats
+from ..._inputs import floats
+from ..._reports import Finding, json_safe
+from ..._typing import Array
+from ...ratios.overlap import Verdict, share_unbounded
 from .balance import FeatureBalance
-
-Verdict = Literal["ok", "weak", "no overlap"]
 
 _FEATURES_SHOWN = 5
 
@@ -33,6 +31,10 @@ class ShiftReport:
         rest on few rows, leave many intervals unbounded, or do not match this target.
     findings : tuple of str
         The reasons for the verdict, each with what to do next.
+    codes : tuple of str
+        A name for each finding that stays the same between releases, for a monitor to act on.
+    effective_sample_size : float
+        The number of unweighted calibration rows, or groups, that the weighted ones are worth.
     domain_auc : float
         How well a classifier tells target rows from calibration rows that it has not seen:
         0.5 is no shift, and 1 is no overlap.
@@ -58,27 +60,34 @@ class ShiftReport:
 
     verdict: Verdict
     findings: tuple[str, ...]
+    codes: tuple[str, ...]
+    effective_sample_size: float
     domain_auc: float
     balance: tuple[FeatureBalance, ...]
     n_calibration: int
-    calibration_ratios: Floats
-    target_ratios: Floats
-    _least_masses: Floats | float = 0.0
-
-    @property
-    def effective_sample_size(self) -> float:
-        """The number of unweighted calibration rows that the weighted ones are worth."""
-        ratios = self.calibration_ratios
-        return effective_size(ratios) * (self.n_calibration / len(ratios))
+    calibration_ratios: Array
+    target_ratios: Array
+    #: The target rows' test masses, and whether a prediction has two tails or, as a set does, one.
+    test_masses: Array
+    tails: int
+    #: The number of calibration groups, if there are groups.
+    n_groups: int | None
 
     def unbounded_share(self, confidence: float = 0.9) -> float:
-        """Return the share of target rows whose central interval is infinite.
+        """Return the share of target rows whose interval is infinite, or set holds every class."""
+        miss = 1 - floats.scalar(confidence, "confidence", floats.PROBABILITY)
+        return share_unbounded(self.test_masses, miss / self.tails)
 
-        A regressor's bins or averaged folds count, provided that it knows the rows' ratios.
-        """
-        tail = (1 - floats.scalar(confidence, "confidence", floats.PROBABILITY)) / 2
-        ratios = self.calibration_ratios, self.target_ratios
-        return share_above(*ratios, tail, self.n_calibration, self._least_masses)
+    def to_dict(self) -> dict[str, Any]:
+        """Return the verdict, the findings with their codes, and the figures, safe for JSON."""
+        names = "verdict", "effective_sample_size", "domain_auc", "n_calibration", "n_groups"
+        figures = {name: getattr(self, name) for name in names} | {
+            "n_target": len(self.target_ratios),
+            "unbounded_share": self.unbounded_share(),
+            "findings": list(map(Finding, self.codes, self.findings)),
+            "balance": list(map(asdict, self.balance)),
+        }
+        return dict(json_safe(figures))
 
     def __repr__(self) -> str:
         lines = [f"Shift report: {self.verdict}", ""]
@@ -104,10 +113,12 @@ class ShiftReport:
         )
 
     def _figures(self) -> list[tuple[str, ...]]:
-        n, m = self.n_calibration, len(self.target_ratios)
+        whole = f"{self.n_groups:,} groups" if self.n_groups else f"{self.n_calibration:,} rows"
+        useless = "Unbounded 90% intervals" if self.tails == 2 else "90% sets of every class"
+        m = len(self.target_ratios)
         return [
-            ("Effective sample size", f"{self.effective_sample_size:,.0f} of {n:,} rows"),
-            ("Unbounded 90% intervals", f"{self.unbounded_share():.1%} of {m:,} target rows"),
+            ("Effective sample size", f"{self.effective_sample_size:,.0f} of {whole}"),
+            (useless, f"{self.unbounded_share():.1%} of {m:,} target rows"),
             ("Domain AUC", f"{self.domain_auc:.2f} (0.5 is no shift, 1 is no overlap)"),
         ]
 

@@ -1,0 +1,1 @@
+"""Training a likelihood ratio. What comes of it is in `shiftcps.ratios`."""

@@ -1,0 +1,215 @@
+"""The source and target rows that a ratio trains on, and how much evidence they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._inputs import floats
+from ..._inputs.labels import Labels
+from ..._inputs.rows import Hashes, dense, row_hashes
+from ..._typing import Array, Indices, Mask
+
+MIN_ROWS = 10
+#: Infinities become the most extreme values whose squares still sum without overflow.
+LARGEST = 1e140
+_COMMON_COPIES = 8
+_DOMINANT_SHARE = 0.1
+
+
+class CannotLearnError(ValueError):
+    """The rows are too few, or of a kind that the model cannot compare."""
+
+
+class Sample(NamedTuple):
+    """One population's cells, with each row's weight and, if they are known, its group's code."""
+
+    cells: Any
+    weights: Array
+    groups: Indices | None
+
+    @classmethod
+    def of(cls, cells: Any, groups: Any, weights: Any, names: tuple[str, str]) -> Sample:
+        """Check a user's groups and survey weights, whose arguments have these `names`."""
+        rows = cells.shape[0]
+        codes = group_codes(groups, names[0], rows)
+        given = floats.vector(
+            1.0 if weights is None else weights, names[1], floats.RATIO, rows=rows
+        )
+        if rows and not given.any():
+            raise ValueError(f"{names[1]} is zero for every row")
+        return cls(cells, given / given.max(initial=0) * group_shares(codes), codes)
+
+
+def group_codes(groups: Any, name: str, rows: int) -> Indices | None:
+    """Number the groups of some rows."""
+    return None if groups is None else Labels.of_rows(groups, name, rows)[1].astype(np.int64)
+
+
+def group_shares(codes: Indices | None) -> Array | float:
+    """Return each row's share of its group, so that a group counts once."""
+    return 1.0 if codes is None else np.asarray(1 / np.bincount(codes)[codes])
+
+
+def hashed(cells: Any, columns: Indices, rows: Indices | None = None) -> Hashes:
+    """Hash some columns of some rows, copying no more than it must."""
+    cells = cells if rows is None or len(rows) == cells.shape[0] else cells[rows]
+    return row_hashes(cells if len(columns) == cells.shape[1] else cells[:, columns])
+
+
+def numbered(values: Any) -> Indices:
+    """Number distinct values by first appearance, which no hash or rounding changes."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[codes])
+
+
+def pair_codes(first: Indices, second: Indices) -> tuple[Indices, Indices]:
+    """Number the distinct pairs of two codes. Return each pair's first code and each row's pair."""
+    base = int(second.max(initial=0)) + 1
+    pairs, codes = np.unique(first * base + second, return_inverse=True)
+    return pairs // base, codes
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """Some rows of the source, then some of the target.
+
+    Rows in one cluster (a group, or copies of a row) are not independent. They share a fold, and
+    count for less as evidence.
+    """
+
+    source: Sample
+    target: Sample
+    source_rows: Indices
+    target_rows: Indices
+    is_target: Mask
+    weights: Array
+    clusters: Indices
+    #: The rows whose value is a point mass, such as a level of a lone categorical column.
+    is_atom: Mask
+
+    @classmethod
+    def of(
+        cls,
+        source: Sample,
+        target: Sample,
+        columns: Indices,
+        max_rows: int,
+        rng: np.random.Generator,
+    ) -> Pooled:
+        """Take at most `max_rows` of each sample. Rows that are equal in `columns` are copies."""
+        sides = {"X_source": source, "X_target": target}
+        rows = [_sample_rows(side, name, max_rows, rng) for name, side in sides.items()]
+        chosen = list(zip(sides.values(), rows, strict=True))
+        is_target = np.arange(sum(map(len, rows))) >= len(rows[0])
+        weights = np.concatenate(
+            [side.weights[at] / side.weights[at].mean() for side, at in chosen]
+        )
+        hashes = (hashed(side.cells, columns, at) for side, at in chosen)
+        clusters, is_atom = _copies(numbered(np.concatenate(list(hashes))), is_target)
+        for mask, (side, at) in zip((~is_target, is_target), chosen, strict=True):
+            if side.groups is not None:
+                clusters[mask] = clusters.max() + 1 + side.groups[at]
+        return cls(source, target, *rows, is_target, weights, numbered(clusters), is_atom)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def sides(self) -> tuple[slice, slice]:
+        """The source's rows, and the target's."""
+        return slice(len(self.source_rows)), slice(len(self.source_rows), None)
+
+    @property
+    def has_safe_folds(self) -> bool:
+        """False if only one side's groups are known, so that folds would split the other's."""
+        return (self.source.groups is None) == (self.target.groups is None)
+
+    @cached_property
+    def prior(self) -> float:
+        """The log odds of the target that come from the sample sizes alone."""
+        return float(np.log(len(self.target_rows) / len(self.source_rows)))
+
+    @cached_property
+    def masses(self) -> Array:
+        """Each row's share of its sample, negative in the source, so that sums are gaps."""
+        sizes = np.where(self.is_target, len(self.target_rows), -len(self.source_rows))
+        return np.asarray(self.weights / sizes)
+
+    @cached_property
+    def redundancy(self) -> float:
+        """The design effect on a quantity that is the same throughout each cluster."""
+        return self._combined(
+            lambda side: self._cluster_squares(side, self.weights[side]) / self.weights[side].sum()
+        ).item()
+
+    def columns(self, columns: Indices) -> Array:
+        """Return the (columns, rows) cells."""
+        parts = ((self.source, self.source_rows), (self.target, self.target_rows))
+        cells = np.hstack([dense(side.cells[:, columns][at]).T for side, at in parts])
+        return np.ascontiguousarray(cells.clip(-LARGEST, LARGEST, out=cells))
+
+    def folds(self, count: int, rng: np.random.Generator) -> Indices:
+        """Deal the clusters out at random, evenly within each sample."""
+        in_target = np.bincount(self.clusters, self.is_target) > 0
+        order = np.argsort(in_target + rng.random(len(in_target)))
+        return np.asarray(order.argsort()[self.clusters] % count)
+
+    def design_effects(self, terms: Array, rows: Indices | None = None) -> Array:
+        """Return how far clusters and weights inflate the variance of each term's gap.
+
+        `terms` is (terms, rows), for all the rows or for some, which are in order.
+        """
+        if self.redundancy < 1.02:
+            return np.ones(len(terms))
+        at = np.arange(len(self)) if rows is None else rows
+
+        def effect(side: slice) -> Array:
+            inside = self.is_target[at] == (side.start is not None)
+            part, weights = terms[:, inside], self.weights[at[inside]]
+            part = part - (part @ weights / weights.sum())[:, None]
+            between = self._cluster_squares(at[inside], part * weights)
+            return np.asarray(between / (part**2 @ weights + 1e-12))
+
+        return self._combined(effect)
+
+    def _cluster_squares(self, rows: Any, values: Array) -> Array:
+        order = np.argsort(self.clusters[rows], kind="stable")
+        starts = np.flatnonzero(np.diff(self.clusters[rows][order], prepend=-1))
+        if len(starts) == 1:  # One site is the whole population, and not a draw from it.
+            return np.asarray((values**2).sum(axis=-1))
+        return np.asarray((np.add.reduceat(values[..., order], starts, axis=-1) ** 2).sum(axis=-1))
+
+    def _combined(self, effect: Any) -> Array:
+        source, target = (np.maximum(effect(side), 1.0) for side in self.sides)
+        if not self.has_safe_folds:  # The side without groups is taken to be clustered alike.
+            return np.asarray(np.maximum(source, target))
+        share = self.is_target.mean()
+        return np.asarray(share * source + (1 - share) * target)
+
+
+def _sample_rows(sample: Sample, name: str, at_most: int, rng: np.random.Generator) -> Indices:
+    rows = np.flatnonzero(sample.weights)
+    if len(rows) < MIN_ROWS:
+        raise CannotLearnError(
+            f"{name} has too few rows to learn a likelihood ratio: n_samples={len(rows)}. It needs "
+            f"at least {MIN_ROWS}, and a few hundred to do it well."
+        )
+    return rows if len(rows) <= at_most else np.sort(rng.choice(rows, at_most, replace=False))
+
+
+def _copies(values: Indices, is_target: Mask) -> tuple[Indices, Mask]:
+    """Cluster the copies that resampling or a join made, but not the draws of a point mass."""
+    copies = np.bincount(values)
+    in_target = np.bincount(values, is_target)
+    shares = np.array([(copies - in_target) / (~is_target).sum(), in_target / is_target.sum()])
+    shared = shares.all(axis=0)
+    is_discrete = shares[:, shared].sum(axis=1).min() > 0.25
+    is_atom = (copies >= _COMMON_COPIES) & (
+        shared | is_discrete | (shares.max(axis=0) >= _DOMINANT_SHARE)
+    )
+    alone = is_discrete | is_atom[values]
+    return np.where(alone, len(copies) + np.arange(len(values)), values), is_atom[values]

@@ -1,0 +1,135 @@
+"""Reduce very many columns to a few inputs that keep their shift."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from ..._inputs.rows import is_sparse
+from ..._typing import Array, Indices
+from ...ratios.maps import Projection
+from .logistic import chance_limit
+from .samples import LARGEST, Pooled
+
+#: More numeric columns than this are reduced.
+WIDE = 200
+_MAX_COLUMNS = 20_000
+_MOVED_COLUMNS = 32
+_COMPONENTS = 16
+_SKETCH_ROWS = 2000
+_CHUNK_ROWS = 256
+_FOLDS = 5
+
+
+class Reduced(NamedTuple):
+    """The columns that clearly moved, and the principal components and the move of the mean.
+
+    That last direction would overfit badly, so its `values` are found without each row's fold.
+    """
+
+    moved: Indices
+    projection: Projection
+    values: Array
+
+
+def reduce(pooled: Pooled, columns: Indices, rng: np.random.Generator) -> Reduced:
+    """Reduce some numeric columns."""
+    frame, scale = standardiser(pooled, columns)
+    if not len(frame.columns):
+        return Reduced(frame.columns, Projection.none(), np.empty((0, len(pooled))))
+    scaled = _standardised(pooled, frame, scale)
+    sketch = scaled[:: 1 + len(pooled) // _SKETCH_ROWS]
+    folds = pooled.folds(_FOLDS, rng)
+    # Row k gives each row its share of its sample, among the rows outside fold k.
+    shares = pooled.masses * (folds != np.arange(-1, _FOLDS)[:, None])
+    for side in pooled.sides:
+        shares[:, side] /= np.abs(shares[:, side]).sum(axis=1, keepdims=True) + 1e-300
+    shares = shares.astype(np.float32)
+    moves, middles = np.split(np.vstack([shares, np.abs(shares) / 2]) @ scaled, 2)
+    variance = _variance(
+        sketch if sketch.shape[0] == len(pooled) or not is_sparse(sketch) else scaled
+    )
+    directions = moves / (variance + 0.01)
+
+    rank = min(_COMPONENTS, len(pooled) // 10, len(scale))
+    _, sizes, axes = randomized_svd(sketch, rank, n_iter=2, random_state=rng.integers(2**32))
+    axes = axes[sizes > 1e-4 * sizes[0]]
+    values = (scaled @ np.vstack([axes, directions[1:]]).T.astype(np.float32)).T.astype(float)
+    along = (values[len(axes) :] - (directions * middles).sum(axis=1)[1:, None])[
+        folds, np.arange(len(folds))
+    ]
+    values = values[: len(axes)]
+    if pooled.has_safe_folds:
+        axes = np.vstack([axes, directions[0]])
+        values = np.vstack([values, along + directions[0] @ middles[0]])
+
+    sizes = np.abs(scaled, out=scaled) if isinstance(scaled, np.ndarray) else abs(scaled)
+    spread = _variance(sizes if is_sparse(sizes) else sizes[:: 1 + len(pooled) // _SKETCH_ROWS])
+    moved = np.maximum(moves[0] ** 2 / variance, (shares[0] @ sizes) ** 2 / spread)
+    moved /= pooled.redundancy * (1 / len(pooled.source_rows) + 1 / len(pooled.target_rows))
+    top = np.argsort(-moved, kind="stable")[:_MOVED_COLUMNS]
+    clear = top[moved[top] > chance_limit(2 * len(scale))]
+    return Reduced(frame.columns[clear], replace(frame, weights=axes / scale), values)
+
+
+def standardiser(pooled: Pooled, columns: Indices) -> tuple[Projection, Array]:
+    """Return a projection with no sums that centres and clips these columns, and their scales."""
+    if is_sparse(pooled.source.cells) and len(columns) > WIDE:
+        cells = _sparse_rows(pooled)[:, columns]
+        size = np.abs(np.nan_to_num(cells.data).clip(-LARGEST, LARGEST))
+        filled = np.bincount(cells.indices, size > 0, len(columns))
+        # Hashed features have a million columns, nearly all of them empty.
+        kept = np.sort(np.argsort(-filled, kind="stable")[: min(_MAX_COLUMNS, (filled > 1).sum())])
+        scale = np.bincount(cells.indices, size, len(columns))[kept] / filled[kept]
+        columns, centre = columns[kept], np.zeros(len(kept))
+    else:
+        step = 1 + len(pooled) // _SKETCH_ROWS
+        sketch = replace(
+            pooled, source_rows=pooled.source_rows[::step], target_rows=pooled.target_rows[::step]
+        )
+        cells = np.sort(sketch.columns(columns))
+        present = (~np.isnan(cells)).sum(axis=1)
+        centre = np.nan_to_num(cells[np.arange(len(cells)), np.maximum(present - 1, 0) // 2])
+        size = np.nan_to_num(np.abs(cells - centre[:, None]), copy=False)
+        scale = size.sum(axis=1) / np.maximum((size > 0).sum(axis=1), 1)
+        scale[scale < 1e-300] = 1
+    limits = centre - 5 * scale, centre + 5 * scale
+    return Projection(columns, *limits, centre, np.empty((0, len(columns)))), scale
+
+
+def _sparse_rows(pooled: Pooled) -> Any:
+    parts = pooled.source.cells[pooled.source_rows], pooled.target.cells[pooled.target_rows]
+    return sparse.csr_array(sparse.vstack([sparse.csr_array(part) for part in parts]))
+
+
+def _standardised(pooled: Pooled, frame: Projection, scale: Array) -> Any:
+    """Return the (rows, columns) terms at single precision, which halves the memory."""
+    if is_sparse(pooled.source.cells):
+        scaled = frame.centred(_sparse_rows(pooled))
+        scaled.data /= scale[scaled.indices]
+        return scaled.astype(np.float32)
+    scaled = np.empty((len(pooled), len(scale)), np.float32)
+    sides = zip(
+        pooled.sides,
+        (pooled.source, pooled.target),
+        (pooled.source_rows, pooled.target_rows),
+        strict=True,
+    )
+    for side, sample, rows in sides:
+        for start in range(0, len(rows), _CHUNK_ROWS):
+            chunk = slice(start, start + _CHUNK_ROWS)
+            np.divide(frame.centred(sample.cells[rows[chunk]]), scale, out=scaled[side][chunk])
+    return scaled
+
+
+def _variance(matrix: Any) -> Array:
+    rows = matrix.shape[0]
+    return np.asarray(
+        np.maximum(
+            (matrix * matrix).sum(axis=0) / rows - (matrix.sum(axis=0) / rows) ** 2, 1 / rows
+        )
+    )
