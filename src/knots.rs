@@ -10,8 +10,6 @@ use crate::parallel;
 
 /// A row narrower than this share of a typical one says nothing of its spread, and counts as typical.
 const NO_WIDTH: f64 = 1e-6;
-/// Any other row's tails are at least this share of a typical row's.
-const LEAST_WIDTH: f64 = 1e-2;
 /// More than the rounding of a trip from a label to its score and back, relative to the score.
 const ROUND_TRIP: f64 = 16.0 * f64::EPSILON;
 
@@ -20,6 +18,8 @@ const ROUND_TRIP: f64 = 16.0 * f64::EPSILON;
 pub struct Scale<'a> {
     pub levels: &'a [f64],
     pub typical_width: f64,
+    /// A row that has any width takes at least this for its tails.
+    pub least_width: f64,
 }
 
 impl Scale<'_> {
@@ -27,8 +27,7 @@ impl Scale<'_> {
     fn tail_slope(self, knots: &[f64]) -> f64 {
         let last = self.levels.len() - 1;
         let (width, typical) = (knots[last] - knots[0], self.typical_width);
-        let width =
-            if width < NO_WIDTH * typical { typical } else { width.max(LEAST_WIDTH * typical) };
+        let width = if width < NO_WIDTH * typical { typical } else { width.max(self.least_width) };
         if last == 0 { width } else { width / (self.levels[last] - self.levels[0]) }
     }
 

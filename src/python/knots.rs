@@ -40,9 +40,10 @@ pub fn knot_scores<'py>(
     knots: Array<'py>,
     levels: Array,
     typical_width: f64,
+    least_width: f64,
     y: Array,
 ) -> PyResult<Array<'py>> {
-    let scale = Scale { levels: values(&levels)?, typical_width };
+    let scale = Scale { levels: values(&levels)?, typical_width, least_width };
     let (shape, step) = layout(&knots, scale.levels, &y)?;
     let (rows, y) = (values(&knots)?, values(&y)?);
     let cell = |knots: &[f64], row, at| scale.score(knots, y[row * step + at]);
@@ -54,10 +55,11 @@ pub fn knot_labels<'py>(
     knots: Array<'py>,
     levels: Array,
     typical_width: f64,
+    least_width: f64,
     scores: Array,
     outward: Array,
 ) -> PyResult<Array<'py>> {
-    let scale = Scale { levels: values(&levels)?, typical_width };
+    let scale = Scale { levels: values(&levels)?, typical_width, least_width };
     let (shape, step) = layout(&knots, scale.levels, &scores)?;
     let (rows, scores, outward) = (values(&knots)?, values(&scores)?, values(&outward)?);
     if outward.len() != shape[1] {

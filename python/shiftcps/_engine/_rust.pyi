@@ -45,9 +45,16 @@ def pooled_quantiles(
     side: Side,
 ) -> Array: ...
 def sorted_rows(blocks: list[Array]) -> Array: ...
-def knot_scores(knots: Array, levels: Array, typical_width: float, y: Array) -> Array: ...
+def knot_scores(
+    knots: Array, levels: Array, typical_width: float, least_width: float, y: Array
+) -> Array: ...
 def knot_labels(
-    knots: Array, levels: Array, typical_width: float, scores: Array, outward: Array
+    knots: Array,
+    levels: Array,
+    typical_width: float,
+    least_width: float,
+    scores: Array,
+    outward: Array,
 ) -> Array: ...
 
 @final

@@ -168,10 +168,18 @@ class Engine(Protocol):
     def sorted_rows(self, blocks: list[Array]) -> Array:
         """Join matrices side by side, and sort each row of the result."""
 
-    def knot_scores(self, knots: Array, levels: Array, typical_width: float, y: Array) -> Array:
+    def knot_scores(
+        self, knots: Array, levels: Array, typical_width: float, least_width: float, y: Array
+    ) -> Array:
         """Return the (m, w) levels of (m, w) or (1, w) labels among (m, k) sorted knots."""
 
     def knot_labels(
-        self, knots: Array, levels: Array, typical_width: float, scores: Array, outward: Array
+        self,
+        knots: Array,
+        levels: Array,
+        typical_width: float,
+        least_width: float,
+        scores: Array,
+        outward: Array,
     ) -> Array:
         """Invert `knot_scores`, rounding each column down, up or not as `outward` is -1, 1 or 0."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _engine
 from .._engine.levels import outward_sign
-from .._engine.twin.knots import tail_slopes
+from .._engine.slopes import tail_slopes
 from .._inputs import floats
 from .base import PredictiveDistribution
 from .segments import Segments
@@ -111,17 +111,26 @@ class KnotDistribution(PredictiveDistribution):
         scale, cells = self._scale, np.asarray(y)
         grid = cells if cells.ndim == 2 else cells.reshape(-1, 1)
         engine = _engine.load(scale.scores.backend)
-        scores = engine.knot_scores(self._knots, scale.levels, scale.typical_width, grid)
+        scores = engine.knot_scores(
+            self._knots, scale.levels, scale.typical_width, 0.01 * scale.typical_width, grid
+        )
         return scores if cells.ndim == 2 else scores.reshape(-1)
 
     def _to_labels(self, scores: Array, outward: Array) -> Array:
         scale = self._scale
         return _engine.load(scale.scores.backend).knot_labels(
-            self._knots, scale.levels, scale.typical_width, scores, outward
+            self._knots,
+            scale.levels,
+            scale.typical_width,
+            0.01 * scale.typical_width,
+            scores,
+            outward,
         )
 
     def _slopes(self) -> Array:
         """Return the change in label for a unit of score, in each of the k + 1 segments."""
         levels = self._scale.levels
-        tails = tail_slopes(self._knots, levels, self._scale.typical_width)
+        tails = tail_slopes(
+            self._knots, levels, self._scale.typical_width, 0.01 * self._scale.typical_width
+        )
         return np.hstack([tails, np.diff(self._knots) / np.diff(levels), tails])

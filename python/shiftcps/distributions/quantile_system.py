@@ -113,7 +113,7 @@ class QuantileSystem:
     ) -> Self:
         """Take checked labels, sorted knots and their levels."""
         width = _typical_width(knots)
-        scores = _engine.load(backend).knot_scores(knots, levels, width, y[:, None])
+        scores = _engine.load(backend).knot_scores(knots, levels, width, 0.01 * width, y[:, None])
         self._system = PredictiveSystem(
             floats.vector(scores.reshape(-1), "y over the predictions' width"),
             likelihood_ratios=likelihood_ratios,

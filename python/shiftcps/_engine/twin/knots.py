@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Array
+from ..slopes import tail_slopes
 
-_NO_WIDTH, _LEAST_WIDTH = 1e-6, 1e-2
 _ROUND_TRIP = 16 * np.finfo(np.float64).eps
 
 
@@ -18,21 +18,15 @@ def sorted_rows(blocks: list[Array]) -> Array:
     return joined
 
 
-def tail_slopes(knots: Array, levels: Array, typical_width: float) -> Array:
-    """Return each row's change in label for a unit of score beyond its end knots, (m, 1)."""
-    widths = knots[:, -1:] - knots[:, :1]
-    floored = np.maximum(widths, _LEAST_WIDTH * typical_width)
-    widths = np.where(widths < _NO_WIDTH * typical_width, typical_width, floored)
-    return np.asarray(widths / (levels[-1] - levels[0] or 1.0))
-
-
 @np.errstate(all="ignore")
-def knot_scores(knots: Array, levels: Array, typical_width: float, y: Array) -> Array:
+def knot_scores(
+    knots: Array, levels: Array, typical_width: float, least_width: float, y: Array
+) -> Array:
     """Return the score of each label."""
     below, through = _count(knots, y, np.less), _count(knots, y, np.less_equal)
     start, stop = np.maximum(below - 1, 0), np.minimum(below, len(levels) - 1)
     low, high = _pick(knots, start), _pick(knots, stop)
-    beyond = levels[start] + (y - low) / tail_slopes(knots, levels, typical_width)
+    beyond = levels[start] + (y - low) / tail_slopes(knots, levels, typical_width, least_width)
     between = levels[start] + (y - low) / (high - low) * (levels[stop] - levels[start])
     untied = np.where(start == stop, beyond, np.minimum(between, levels[stop]))
     return np.asarray(np.where(below < through, (levels[stop] + levels[through - 1]) / 2, untied))
@@ -40,7 +34,12 @@ def knot_scores(knots: Array, levels: Array, typical_width: float, y: Array) -> 
 
 @np.errstate(all="ignore")
 def knot_labels(
-    knots: Array, levels: Array, typical_width: float, scores: Array, outward: Array
+    knots: Array,
+    levels: Array,
+    typical_width: float,
+    least_width: float,
+    scores: Array,
+    outward: Array,
 ) -> Array:
     """Return the label of each score."""
     margins = outward * _ROUND_TRIP * (np.abs(scores) + 1)
@@ -48,7 +47,7 @@ def knot_labels(
     above = levels.searchsorted(scores, "right")
     start, stop = np.maximum(above - 1, 0), np.minimum(above, len(levels) - 1)
     low, high, offsets = _pick(knots, start), _pick(knots, stop), scores - levels[start]
-    beyond = low + offsets * tail_slopes(knots, levels, typical_width)
+    beyond = low + offsets * tail_slopes(knots, levels, typical_width, least_width)
     between = low + offsets / (levels[stop] - levels[start]) * (high - low)
     return np.where(start == stop, beyond, np.minimum(between, high))
 
