@@ -74,10 +74,10 @@ def train_classifier(
     support: Support,
     rng: np.random.Generator,
 ) -> tuple[ClassifierRatio, Array | None]:
-    """Train on the pooled `rows`, and return the ratio and any held-out log ratios that differ.
-
     """Train on the pooled `rows`. Also return their held-out log ratios, if those differ.
-    any class weights.
+
+    Recalibration on held-out scores shrinks an overconfident classifier towards a constant ratio,
+    and undoes any class weights.
     """
     is_target, stripes, folds = pooled.is_target, None, None
     if pooled.source.groups is None and pooled.target.groups is None:
