@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .distributions.decisions import Decision as Decision
     from .distributions.decisions import decide as decide
     from .distributions.imprecise import ImprecisePredictiveSystem as ImprecisePredictiveSystem
+    from .distributions.joint_system import JointSystem as JointSystem
     from .distributions.quantile_system import QuantileSystem as QuantileSystem
     from .distributions.system import PredictiveSystem as PredictiveSystem
     from .distributions.unbounded import (
@@ -57,6 +58,7 @@ _HOMES = {
     "FeatureBalance": "shift.report",
     "ImprecisePredictiveSystem": "distributions.imprecise",
     "InsufficientCalibrationWarning": "distributions.unbounded",
+    "JointSystem": "distributions.joint_system",
     "KernelRidgePredictionMachine": "estimators.full",
     "LeastSquaresPredictionMachine": "estimators.full",
     "LikelihoodRatioEstimator": "shift.ratio",

@@ -1,6 +1,6 @@
 """The array types that every package speaks in."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,3 +14,20 @@ Vector: TypeAlias = np.ndarray[Any, Any]
 Floats: TypeAlias = Array | float
 Backend: TypeAlias = Literal["rust", "numpy"]
 Side: TypeAlias = Literal["lower", "upper", "point", "outer"]
+
+
+class Rows(NamedTuple):
+    """Test rows, as the engine takes them. One ratio, sigma or bin may stand for every row."""
+
+    y_hat: Array
+    ratios: Floats | None = None
+    sigmas: Floats | None = None
+    bins: Codes | None = None
+
+
+class Given(NamedTuple):
+    """What a calibration had for each row, which its test rows must have too."""
+
+    ratios: bool
+    sigmas: bool
+    bins: bool

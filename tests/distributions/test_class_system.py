@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import kstest
 
 from shiftcps import ClassSystem
-from shiftcps.distributions.class_scores import CONFORMITY, aps, hinge, margin, raps
+from shiftcps.scores import CONFORMITY, aps, hinge, margin, raps
 
 
 def exact_p(scores, weights, score, test_weight, tau):
@@ -59,20 +59,22 @@ def test_p_values_and_sets_match_exact_arithmetic(
         found = system.p_values(tests, tau=taus, **extras)
         np.testing.assert_allclose(found, expected(tau).astype(float), atol=1e-14)
     miss = Fraction(100 - percent, 100)
-    assert (system.sets(tests, percent / 100, **extras) == (expected(1) > miss)).all()
-    assert (system.sets(tests, percent / 100, tau=tau, **extras) == (expected(tau) > miss)).all()
+    assert (system.sets(tests, percent / 100, warn=False, **extras) == (expected(1) > miss)).all()
+    assert (
+        system.sets(tests, percent / 100, tau=tau, warn=False, **extras) == (expected(tau) > miss)
+    ).all()
 
 
 def test_nineteen_scores_admit_labels_up_to_eighteen(backend):
     system = ClassSystem(range(1, 20), backend=backend)
     scores = [[1, 18, np.nextafter(18, 19), 19, 20]]
     for copy in (system, pickle.loads(pickle.dumps(system))):
-        assert copy.sets(scores, 0.9).tolist() == [[True, True, False, False, False]]
+        assert copy.sets(scores, 0.9, warn=False).tolist() == [[True, True, False, False, False]]
 
 
 def test_a_class_without_rows_is_in_every_set(backend):
     system = ClassSystem(range(100), classes=[0, 2] * 50, backend=backend)
-    assert system.sets([[1e9] * 4], 0.5).tolist() == [[False, True, False, True]]
+    assert system.sets([[1e9] * 4], 0.5, warn=False).tolist() == [[False, True, False, True]]
 
 
 @pytest.mark.parametrize("classes", [None, [0, 1, 1]])

@@ -19,9 +19,7 @@ from shiftcps import (
     PredictiveSystem,
     evaluate,
 )
-from shiftcps.distributions.cross import CrossDistribution, Folds
-from shiftcps.distributions.listed import ListedDistribution
-from shiftcps.distributions.weights import Weights
+from shiftcps.distributions import CrossDistribution, Folds, ListedDistribution, Weights
 
 pytestmark = [
     pytest.mark.usefixtures("default_backend"),

@@ -54,7 +54,7 @@ def test_scores_interpolate_and_then_extrapolate(backend, seed, count):
     y, levels = np.append(3 * rng.normal(size=20), knots), stats.norm.cdf(levels)
     slope = np.ptp(levels) / np.ptp(knots)
     expected = np.interp(y, knots, levels) + slope * (y - y.clip(knots[0], knots[-1]))
-    engine, scale = _engine.load(backend), (knots[None], levels, float(np.ptp(knots)))
+    engine, scale = _engine.load(backend), (knots[None], levels, float(np.ptp(knots)), 0.0)
     scores = engine.knot_scores(*scale, y[None])
     np.testing.assert_allclose(scores[0], expected, atol=1e-12)
     np.testing.assert_allclose(engine.knot_labels(*scale, scores, 0 * y)[0], y, atol=1e-9)

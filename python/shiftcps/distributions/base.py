@@ -2,64 +2,41 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import TYPE_CHECKING, Any, Self
+from copy import copy
+from math import inf
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from .._inputs import floats, options
 from .._inputs.floats import NUMBER, PROBABILITY
+from .frames import Origin
+from .mapped import Mapped
 from .plot import plot_cdf
-from .primitives import Primitives
-from .unbounded import clip, warn_unbounded
+from .ranged import Ranged
+from .robust import GAMMA, Robust
+from .summaries import Summaries
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
 
     from .._inputs.options import RandomState
-    from .._typing import Array, Side
-    from .robust import RobustDistribution
+    from .._typing import Array, Indices, Side
 
-#: The most values that `PredictiveDistribution.atoms` returns: 1.6 GB with their masses.
-MAX_ATOMS = 100_000_000
 SIDES = ("outer", "lower", "upper", "point")
-_GAMMA = floats.Domain(1.0, floats.FINITE.high, "finite and at least 1")
+_D = TypeVar("_D", bound="PredictiveDistribution")
 
 
-@cache
-def _widening() -> type[RobustDistribution]:
-    """Import, on first use, the subclass that `robust` returns."""
-    from .robust import RobustDistribution
-
-    return RobustDistribution
-
-
-def elementwise(f: Callable[..., ArrayLike], name: str, *first: Any) -> Callable[..., Array]:
-    """Wrap a user's function of labels, whose `first` arguments are fixed, to check its results."""
-
-    def outcomes(values: Array, *columns: Array) -> Array:
-        result = np.asarray(f(*first, values, *columns), dtype=np.float64)
-        if result.shape in ((), values.shape) or (result.shape == (len(values), 1) and columns):
-            return result
-        raise ValueError(
-            f"{name} must keep its input's shape, but turned {values.shape} into {result.shape}"
-        )
-
-    return outcomes
-
-
-class PredictiveDistribution(Primitives):
+class PredictiveDistribution(Summaries):
     """One predictive distribution for each of m rows.
 
     Get one from `PredictiveSystem.predict` or an estimator's ``predict_distribution``. Each row
     has an atom for every calibration row, and a `test_mass` that the data cannot place. `cdf`,
     `p_value`, `interval` and the bounds of `quantile` count that mass, and carry the guarantee of
-    the method that made them. The summaries (`crps`, `mean`, `std`, `median`, `sample`, `expect`)
-    describe the atoms alone, renormalised to one, and carry none. For a row without atoms they are
-    NaN, or infinite for `crps`, with an `InsufficientCalibrationWarning`.
+    the method that made them. The summaries (`crps`, `mean`, `std`, `median`, `exceedance`,
+    `sample`, `expect`) describe the atoms alone, renormalised to one, and carry none. For a row
+    without atoms they are NaN, or infinite for `crps`, with an `InsufficientCalibrationWarning`.
 
     Examples
     --------
@@ -72,7 +49,7 @@ class PredictiveDistribution(Primitives):
     (2, array([200.]))
     """
 
-    __slots__ = ()
+    _origin = Origin()
 
     def cdf(self, y: ArrayLike, tau: ArrayLike = 0.5) -> Array:
         """Evaluate the distribution function Q(y, tau).
@@ -101,7 +78,9 @@ class PredictiveDistribution(Primitives):
             floats.grid(y, "y", NUMBER, rows), floats.column(tau, "tau", PROBABILITY, rows)
         )
 
-    def p_value(self, y: ArrayLike, *, random_state: RandomState = None) -> Array:
+    def p_value(
+        self, y: ArrayLike, *, tau: ArrayLike | None = None, random_state: RandomState = None
+    ) -> Array:
         """Evaluate Q(y, tau) with a uniform random tau for each row.
 
         At the true labels, an exact method's p-values are uniform on [0, 1].
@@ -109,7 +88,11 @@ class PredictiveDistribution(Primitives):
         Parameters
         ----------
         y : float or array-like of shape (m,)
+        tau : float or array-like of shape (m,), optional
+            Your own uniform numbers.
         random_state : int, Generator or None, default=None
+            A seed is combined with each row's own values, so a row draws the same alone as in a
+            batch. Only copies of a row within one call are told apart by their order.
 
         Returns
         -------
@@ -122,8 +105,10 @@ class PredictiveDistribution(Primitives):
         >>> bool(0.5 <= p[0] <= 0.75)
         True
         """
-        labels = floats.column(y, "y", NUMBER, len(self))
-        return self._p_values(labels, options.taus(len(self), random_state))
+        labels = floats.vector(y, "y", NUMBER, rows=len(self))
+        if tau is None:
+            return self._p_values(labels, self._uniforms(random_state, None, labels))
+        return self._p_values(labels, floats.column(tau, "tau", PROBABILITY, len(self)))
 
     def quantile(
         self,
@@ -145,7 +130,7 @@ class PredictiveDistribution(Primitives):
             leaves the test mass out and guarantees nothing. ``"outer"`` is lower below one half,
             point at one half and upper above.
         y_min, y_max : float or array-like of shape (m,), optional
-            The range that labels are known to lie in. Results are clipped to it.
+            The range that labels are known to lie in, as for `within`.
 
         Returns
         -------
@@ -164,13 +149,12 @@ class PredictiveDistribution(Primitives):
         """
         options.choice(side, "side", SIDES)
         levels = floats.column(q, "q", PROBABILITY)
-        if isinstance(levels, float):
-            return self._finish(*self._quantiles(np.array([levels]), side), y_min, y_max)[:, 0]
-        return self._finish(*self._quantiles(levels, side), y_min, y_max)
+        bounds = self._finish(self.within(y_min, y_max)._bounds(np.atleast_1d(levels), side))
+        return bounds[:, 0] if isinstance(levels, float) else bounds
 
     def interval(
         self,
-        confidence: float = 0.9,
+        confidence: ArrayLike = 0.9,
         *,
         tau: ArrayLike | None = None,
         y_min: ArrayLike | None = None,
@@ -180,17 +164,17 @@ class PredictiveDistribution(Primitives):
 
         Parameters
         ----------
-        confidence : float, default=0.9
+        confidence : float or array-like of shape (k,), default=0.9
         tau : float or array-like of shape (m,), optional
             Gives the randomised interval instead: the labels whose Q(y, tau) lies in the central
             `confidence`. With a uniform `tau` for each row it covers with exactly that
             probability. It can be empty, which is written ``[inf, -inf]``.
         y_min, y_max : float or array-like of shape (m,), optional
-            The range that labels are known to lie in. Results are clipped to it.
+            The range that labels are known to lie in, as for `within`.
 
         Returns
         -------
-        ndarray of shape (m, 2)
+        ndarray of shape (m, 2), or (m, k, 2) for k confidences
 
         Warns
         -----
@@ -203,118 +187,111 @@ class PredictiveDistribution(Primitives):
         >>> PredictiveSystem(range(1, 100)).predict([0]).interval(0.9)
         array([[ 5., 95.]])
         """
-        confidence = floats.scalar(confidence, "confidence", PROBABILITY)
+        given = floats.column(confidence, "confidence", PROBABILITY)
+        confidences, ranged = np.atleast_1d(given), self.within(y_min, y_max)
+        shape = len(self), len(confidences), 2
         if tau is None:
-            bounds, finite = self._intervals(confidence)
-            return self._finish(bounds, finite, y_min, y_max)
-        taus = floats.column(tau, "tau", PROBABILITY, len(self))
-        bounds = self._randomised_intervals(confidence, taus)
-        empty = bounds[:, 0] > bounds[:, 1]
-        bounds[empty] = 0.0  # neither clipped nor counted as unbounded
-        self._finish(bounds, False, y_min, y_max)[empty] = np.inf, -np.inf
-        return bounds
+            bounds = self._finish(ranged._central(confidences)).reshape(shape)
+        else:
+            taus, bounds = floats.column(tau, "tau", PROBABILITY, len(self)), np.empty(shape)
+            for at, each in enumerate(confidences.tolist()):
+                bounds[:, at] = ranged._randomised_intervals(each, taus)
+            occupied = np.where(bounds[..., :1] > bounds[..., 1:], 0.0, bounds)
+            self._finish(occupied.reshape(len(self), 2 * len(confidences)))
+        return bounds[:, 0] if isinstance(given, float) else bounds
 
-    def crps(self, y: ArrayLike) -> Array:
-        """Give the exact continuous ranked probability score; lower is better.
+    def symmetric_interval(
+        self,
+        confidence: float = 0.9,
+        *,
+        y_min: ArrayLike | None = None,
+        y_max: ArrayLike | None = None,
+    ) -> Array:
+        """Give closed intervals centred on the prediction, from the scores' absolute values.
 
-        It is the integral over t of ``(F(t) - [y <= t]) ** 2``, for the renormalised atoms' F.
-
-        Parameters
-        ----------
-        y : float or array-like of shape (m,)
-
-        Returns
-        -------
-        ndarray of shape (m,)
-
-        Examples
-        --------
-        >>> from shiftcps import PredictiveSystem
-        >>> PredictiveSystem([-1, 1]).predict([0]).crps(0)
-        array([0.5])
-        """
-        return self._summary(self._crps(floats.column(y, "y", NUMBER, len(self))))
-
-    def mean(self) -> Array:
-        """Give the mean of each row's atoms, as an array of shape (m,).
-
-        Examples
-        --------
-        >>> from shiftcps import PredictiveSystem
-        >>> PredictiveSystem([-1, 3]).predict([10]).mean()
-        array([11.])
-        """
-        return self._summary(self._mean())
-
-    def std(self) -> Array:
-        """Give the standard deviation of each row's atoms, as an array of shape (m,).
-
-        Examples
-        --------
-        >>> from shiftcps import PredictiveSystem
-        >>> PredictiveSystem([-1, 3]).predict([10]).std()
-        array([2.])
-        """
-        return self._summary(self._std())
-
-    def median(self) -> Array:
-        """Give each row's first atom with half of the atoms' mass at or below it, shape (m,).
-
-        Examples
-        --------
-        >>> from shiftcps import PredictiveSystem
-        >>> PredictiveSystem([-1, 0, 3]).predict([10]).median()
-        array([10.])
-        """
-        return self.quantile(0.5, side="point")
-
-    def sample(self, size: int = 1, *, random_state: RandomState = None) -> Array:
-        """Draw from each row's atoms.
+        They cover with probability at least `confidence`, but promise nothing of each tail. In
+        return they stay finite with half as much calibration weight as central ones. Only the
+        distributions of a `PredictiveSystem` have them; others raise TypeError.
 
         Parameters
         ----------
-        size : int, default=1
-        random_state : int, Generator or None, default=None
+        confidence : float, default=0.9
+        y_min, y_max : float or array-like of shape (m,), optional
+            The range that labels are known to lie in, as for `within`.
 
         Returns
         -------
-        ndarray of shape (m, size)
+        ndarray of shape (m, 2)
 
         Examples
         --------
         >>> from shiftcps import PredictiveSystem
-        >>> PredictiveSystem([-1, 1]).predict([0, 10]).sample(5, random_state=0).shape
-        (2, 5)
+        >>> PredictiveSystem(range(1, 10)).predict([0]).symmetric_interval(0.9)
+        array([[-9.,  9.]])
         """
-        size = options.count(size, "size")
-        return self._summary(self._sample(size, options.generator(random_state)))
+        confidence = floats.scalar(confidence, "confidence", PROBABILITY)
+        return self._finish(self.within(y_min, y_max)._symmetric(confidence))
 
-    def expect(self, f: Callable[..., ArrayLike], *args: ArrayLike) -> Array:
-        """Give the expectation of ``f(Y)`` over each row's atoms.
+    def shortest_interval(self, confidence: float = 0.9) -> Array:
+        """Give closed intervals that share their misses between the tails so as to be short.
 
-        It takes time in proportion to m times n, and little memory.
+        They pay where errors are skewed. Those of a `PredictiveSystem` cover with probability at
+        least `confidence`, although the data chose them. Where each row has a shape of its own, as
+        from quantiles, the proved bound is ``2 * confidence - 1``.
 
         Parameters
         ----------
-        f : callable
-            Maps an array of labels to an array of the same shape. It is called on a few rows at a
-            time, so pass anything that differs between rows through `args`.
-        *args : array-like of shape (m,)
-            Numbers for each row, which `f` receives after the labels, ready to broadcast.
+        confidence : float, default=0.9
 
         Returns
         -------
-        ndarray of shape (m,)
+        ndarray of shape (m, 2)
 
         Examples
         --------
         >>> from shiftcps import PredictiveSystem
-        >>> dist = PredictiveSystem([-1, 1]).predict([10, 20])
-        >>> dist.expect(lambda demand, stock: demand.clip(max=stock), [10, 30])
-        array([ 9.5, 20. ])
+        >>> dist = PredictiveSystem(np.arange(1, 1000) ** 3).predict([0])
+        >>> np.cbrt(dist.interval(0.9)), np.cbrt(dist.shortest_interval(0.9))
+        (array([[ 50., 950.]]), array([[ 10., 910.]]))
         """
-        columns = [floats.vector(arg, "args", NUMBER, rows=len(self)) for arg in args]
-        return self._summary(self._expect(elementwise(f, "f"), *columns))
+        return self._finish(self._shortest(floats.scalar(confidence, "confidence", PROBABILITY)))
+
+    def summary(
+        self, quantiles: ArrayLike = 0.5, confidence: ArrayLike = 0.9, *, mean: bool = True
+    ) -> Any:
+        """Give a table with each row's mean, quantiles and central intervals.
+
+        Parameters
+        ----------
+        quantiles : float or array-like, default=0.5
+            Levels for `quantile`. Each gives a column such as ``"q0.5"``.
+        confidence : float or array-like, default=0.9
+            Each gives two columns, such as ``"lower_0.9"`` and ``"upper_0.9"``.
+        mean : bool, default=True
+            Whether the first column is ``"mean"``.
+
+        Returns
+        -------
+        DataFrame or structured ndarray of m rows
+            A frame in the library of the rows that an estimator was asked about, with their index.
+            A system's distribution learns of those from `like`.
+
+        Examples
+        --------
+        >>> from shiftcps import PredictiveSystem
+        >>> table = PredictiveSystem(range(1, 100)).predict([0]).summary([0.25], confidence=0.8)
+        >>> table.dtype.names, table["upper_0.8"]
+        (('mean', 'q0.25', 'lower_0.8', 'upper_0.8'), array([90.]))
+        """
+        levels = floats.vector(quantiles, "quantiles", PROBABILITY)
+        confidences = floats.vector(confidence, "confidence", PROBABILITY)
+        names = ["mean"] * mean + [f"q{level:.12g}" for level in levels]
+        names += [f"{end}_{each:.12g}" for each in confidences for end in ("lower", "upper")]
+        blocks = [self._mean()[:, None]] if mean else []
+        blocks += [self._bounds(levels, "outer"), self._central(confidences)]
+        self._finish(blocks[0] if all(map(floats.all_finite, blocks)) else np.hstack(blocks))
+        columns = (column for block in blocks for column in block.T)
+        return self._origin.frame(dict(zip(names, columns, strict=True)), len(self))
 
     @property
     def test_mass(self) -> Array:
@@ -331,39 +308,37 @@ class PredictiveDistribution(Primitives):
         """
         return self._test_mass()
 
-    def atoms(self) -> tuple[Array, Array]:
-        """List each row's atoms in increasing order.
+    def within(
+        self, y_min: ArrayLike | None = None, y_max: ArrayLike | None = None, whole: bool = False
+    ) -> PredictiveDistribution:
+        """Restrict every method to the values that a label can take.
+
+        Mass beyond the range moves onto its ends, the test mass included, so a bound on a limited
+        side is always finite. If the labels do obey the restriction, every guarantee still holds.
+
+        Parameters
+        ----------
+        y_min, y_max : float or array-like of shape (m,), optional
+        whole : bool, default=False
+            Whether labels are whole numbers. Each atom then moves to the nearest, and an interval
+            is drawn in to the first and last that it holds.
 
         Returns
         -------
-        values, masses : ndarray of shape (m, n)
-            A row's masses sum to ``1 - test_mass``. Rows with fewer atoms than others, as in a
-            small bin, are padded with massless ones.
-
-        Raises
-        ------
-        ValueError
-            If m times n exceeds 100 million.
+        PredictiveDistribution
 
         Examples
         --------
         >>> from shiftcps import PredictiveSystem
-        >>> PredictiveSystem([3, 1, 2]).predict([10]).atoms()
-        (array([[11., 12., 13.]]), array([[0.25, 0.25, 0.25]]))
+        >>> counts = PredictiveSystem(range(-9, 10)).predict([2.6]).within(y_min=0, whole=True)
+        >>> counts.interval(0.8), counts.cdf(-1, tau=1)
+        (array([[ 0., 10.]]), array([0.]))
         """
-        shape = len(self), self._atom_count
-        if shape[0] * shape[1] > MAX_ATOMS:
-            raise ValueError(
-                f"{shape[0]} rows of {shape[1]} atoms exceed the limit of {MAX_ATOMS} values. "
-                "Slice first, as in dist[:100].atoms()."
-            )
-        values, masses, placed = np.empty(shape), np.empty(shape), 1 - self._test_mass()
-        for rows, part, weights in self._atom_chunks():
-            if (part[:, 1:] < part[:, :-1]).any():
-                order = np.argsort(part, axis=1, kind="stable")
-                part, weights = (np.take_along_axis(each, order, 1) for each in (part, weights))
-            values[rows], masses[rows] = part, weights * placed[rows, None]
-        return values, masses
+        if y_min is None and y_max is None and not whole:
+            return self
+        low = floats.column(-inf if y_min is None else y_min, "y_min", NUMBER, len(self), True)
+        high = floats.column(inf if y_max is None else y_max, "y_max", NUMBER, len(self), True)
+        return self._passed_on(RangedDistribution(self, low, high, bool(whole)))
 
     def robust(self, gamma: float) -> PredictiveDistribution:
         """Widen the bounds so that they hold for any true ratio within a factor of the given one.
@@ -395,8 +370,34 @@ class PredictiveDistribution(Primitives):
         >>> dist.interval(0.6), dist.robust(1.5).interval(0.6)
         (array([[20., 80.]]), array([[10., 90.]]))
         """
-        gamma = floats.scalar(gamma, "gamma", _GAMMA)
-        return self if gamma == 1 else self._robust(gamma)
+        gamma = floats.scalar(gamma, "gamma", GAMMA)
+        return self if gamma == 1 else self._passed_on(self._robust(gamma))
+
+    def like(self, X: Any) -> Self:
+        """Return a copy whose `summary` has the library and the index of the m rows `X`."""
+        twin = copy(self)
+        twin._origin = Origin.of(X, len(self))
+        return twin
+
+    def quiet(self) -> Self:
+        """Return a copy that gives infinite and undefined answers without a warning."""
+        twin = copy(self)
+        twin._warns = False
+        return twin
+
+    def calibration_weights(self) -> Array:
+        """Give the calibration rows' weights, of shape (n,), in order of score. They sum to one."""
+        return self._calibration_weights()
+
+    def labels_at(self, scores: ArrayLike, outward: ArrayLike = 0.0) -> Array:
+        """Give the (m, k) labels of a split system's scores, of shape (k,) or (m, k).
+
+        `outward` is -1 for a column of lower bounds, 1 for upper ones and 0 for points. A bound
+        takes in every label that has its score.
+        """
+        cells = floats.grid(np.atleast_2d(scores), "scores", NUMBER, len(self))
+        signs = floats.vector(outward, "outward", rows=np.shape(cells)[1])
+        return self._labels_at(np.asarray(cells), signs)
 
     def plot(self, ax: Axes | None = None, *, confidence: float = 0.9) -> Axes:
         """Draw each row's band from Q(y, 0) to Q(y, 1), with its central interval below.
@@ -424,44 +425,47 @@ class PredictiveDistribution(Primitives):
         return plot_cdf(self, ax, floats.scalar(confidence, "confidence", PROBABILITY))
 
     def _robust(self, gamma: float) -> PredictiveDistribution:
-        """Widen for a checked `gamma`. A kind that rests on several ratios widens each instead."""
-        return _widening()(self, gamma)
+        return RobustDistribution(self, gamma)
+
+    def _passed_on(self, derived: _D) -> _D:
+        derived._origin, derived._warns = self._origin, self._warns
+        return derived
 
     def __getitem__(self, rows: Any) -> Self:
         """Select rows by position, slice or mask. One position gives a distribution of one row."""
-        size = len(self)
-        if isinstance(rows, slice):
-            return self._take(np.arange(*rows.indices(size)))
-        chosen = np.atleast_1d(rows)
-        if chosen.dtype == bool and chosen.shape == (size,):
-            return self._take(np.flatnonzero(chosen))
-        if (
-            isinstance(rows, tuple)
-            or chosen.ndim > 1
-            or (chosen.size and chosen.dtype.kind not in "iu")
-        ):
-            raise IndexError(f"rows are chosen by integers, a slice or a mask of length {size}")
-        if chosen.size and not -size <= chosen.min() <= chosen.max() < size:
-            raise IndexError(f"a position is out of range for {size} rows")
-        return self._take(chosen.astype(np.int64) % max(size, 1))
+        positions = _positions(rows, len(self))
+        taken = self._passed_on(self._take(positions))
+        taken._origin = self._origin.take(positions)
+        return taken
 
     def __repr__(self) -> str:
         return f"<PredictiveDistribution: {len(self)} rows, {self._atom_count} atoms>"
 
-    def _finish(self, bounds: Array, finite: bool, y_min: Any, y_max: Any) -> Array:
-        """Clip (m, k) bounds in place, and warn of any that are still not finite."""
-        if y_min is not None or y_max is not None:
-            clip(bounds, y_min, y_max)
-        if not finite and len(cells := np.flatnonzero(~np.isfinite(bounds))):
-            unbounded = np.zeros(len(bounds), bool)  # `any(axis=1)` is slow on short rows
-            unbounded[cells // bounds.shape[1]] = True
-            warn_unbounded(unbounded, self._cause_of_unbounded())
-        return bounds
 
-    def _summary(self, values: Array) -> Array:
-        """Warn of rows that have no atoms to summarise."""
-        if not floats.all_finite(values):
-            undefined = ~np.isfinite(values.reshape(len(self), -1)[:, 0])
-            if (empty := undefined & (self._test_mass() == 1)).any():
-                warn_unbounded(empty, self._cause_of_unbounded())
-        return values
+class MappedDistribution(Mapped, PredictiveDistribution):
+    """The base of a distribution whose labels are a rising function of another's."""
+
+
+class RangedDistribution(Ranged, PredictiveDistribution):
+    """What `PredictiveDistribution.within` returns."""
+
+
+class RobustDistribution(Robust, PredictiveDistribution):
+    """What `PredictiveDistribution.robust` returns."""
+
+
+def _positions(rows: Any, size: int) -> Indices:
+    if isinstance(rows, slice):
+        return np.arange(*rows.indices(size))
+    chosen = np.atleast_1d(rows)
+    if chosen.dtype == bool and chosen.shape == (size,):
+        return np.flatnonzero(chosen)
+    if (
+        isinstance(rows, tuple)
+        or chosen.ndim > 1
+        or (chosen.size and chosen.dtype.kind not in "iu")
+    ):
+        raise IndexError(f"rows are chosen by integers, a slice or a mask of length {size}")
+    if chosen.size and not -size <= chosen.min() <= chosen.max() < size:
+        raise IndexError(f"a position is out of range for {size} rows")
+    return chosen.astype(np.int64) % max(size, 1)

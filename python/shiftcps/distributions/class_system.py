@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -10,19 +11,25 @@ from .._engine.levels import slack
 from .._inputs import floats
 from .._inputs.floats import NUMBER, PROBABILITY, RATIO
 from .._inputs.labels import Labels, label_vector
-from .calibration import checked_scores
-from .system import PredictiveSystem
+from .._io import check_labels
+from ..scores import ClassScore
+from .calibration import check_given, checked_scores, labels_of
+from .robust import GAMMA, odds_factor, scale_odds
+from .system import PredictiveSystem, ScoreSystem
+from .unbounded import warn_unbounded
 
 if TYPE_CHECKING:
+    from collections.abc import Hashable
+
     from numpy.typing import ArrayLike
 
-    from .._typing import Array, Backend, Floats
+    from .._io import Part
+    from .._typing import Array, Backend, Floats, Given, Mask
+    from .calibration import Calibration
     from .split import SplitDistribution
 
-Mask = np.ndarray[Any, np.dtype[np.bool_]]
 
-
-class ClassSystem:
+class ClassSystem(ScoreSystem):
     """Weighted conformal p-values and sets for classes, from their scores.
 
     A class's p-value is the share of the weight on calibration scores at least as high as its own,
@@ -49,6 +56,10 @@ class ClassSystem:
     array([[ True,  True, False]])
     """
 
+    kind = "classes"
+    score = ClassScore()
+    _gamma = 1.0
+
     def __init__(
         self,
         scores: ArrayLike,
@@ -71,7 +82,6 @@ class ClassSystem:
                 raise ValueError("classes must be columns of the scores: integers from zero up")
             self._width = int(columns.max()) + 1
             groups = self._groups(groups, columns.astype(np.int64))
-        # Negated, a p-value is the distribution function, with no subtraction from one to round.
         self._system = PredictiveSystem(
             -values, likelihood_ratios=ratios, bins=groups, backend=backend
         )
@@ -100,12 +110,14 @@ class ClassSystem:
         -------
         ndarray of shape (m, classes)
         """
-        matrix = self._matrix(scores)
+        matrix = self.checked(scores)
         taus = _cells(tau, "tau", PROBABILITY, matrix.shape)
         tests, by_cell = self._tests(matrix.shape, likelihood_ratios, bins, np.ndim(taus) == 2)
         if by_cell:
-            return tests._cdf(-matrix.ravel(), _flat(taus, matrix.shape)).reshape(matrix.shape)
-        return tests._cdf(-matrix, taus)
+            p = tests._cdf(-matrix.ravel(), _flat(taus, matrix.shape)).reshape(matrix.shape)
+        else:
+            p = tests._cdf(-matrix, taus)
+        return p if self._gamma == 1 else scale_odds(p, odds_factor(self._gamma))
 
     def sets(
         self,
@@ -115,6 +127,7 @@ class ClassSystem:
         tau: ArrayLike | None = None,
         likelihood_ratios: ArrayLike | None = None,
         bins: ArrayLike | None = None,
+        warn: bool = True,
     ) -> Mask:
         """Say which classes have a p-value above ``1 - confidence``.
 
@@ -126,43 +139,148 @@ class ClassSystem:
         confidence : float, default=0.9
         tau, likelihood_ratios, bins : optional
             As for `p_values`. Without `tau`, the p-values are unsmoothed.
+        warn : bool, default=True
 
         Returns
         -------
         ndarray of bool, of shape (m, classes)
+
+        Warns
+        -----
+        InsufficientCalibrationWarning
+            If a row's `test_mass` exceeds ``1 - confidence``, so that no score rules a class out.
         """
-        level = 1 - floats.scalar(confidence, "confidence", PROBABILITY)
-        if tau is not None:
-            p = self.p_values(scores, tau=tau, likelihood_ratios=likelihood_ratios, bins=bins)
-            return np.asarray(p > level + slack(level))
-        matrix = self._matrix(scores)
-        if level == 1:
-            return np.zeros(matrix.shape, bool)
-        if likelihood_ratios is None and bins is None and not any(self._system._scores.given):
-            return matrix <= -self._system.quantile_one(level, 0.0, side="lower")
+        miss_rate = 1 - floats.scalar(confidence, "confidence", PROBABILITY)
+        matrix = self.checked(scores)
         # Rows that differ in neither ratio nor bin share their thresholds.
         by_class = likelihood_ratios is not None and np.shape(likelihood_ratios)[:-1] == (1,)
         shared = bins is None and (likelihood_ratios is None or by_class)
         shape = (1, matrix.shape[1]) if shared else matrix.shape
         tests, by_cell = self._tests(shape, likelihood_ratios, bins, False)
-        highest = -tests._bounds(np.array([level]), "lower")
-        return np.asarray(matrix <= (highest.reshape(shape) if by_cell else highest))
+        lowest = tests._bounds(np.array([self._level(miss_rate)]), "lower")
+        lowest = lowest.reshape(shape) if by_cell else lowest
+        if warn and len(matrix) and (unbounded := lowest == -np.inf).any():
+            warn_unbounded(np.broadcast_to(unbounded.any(axis=1), len(matrix)), "", of_classes=True)
+        if tau is None and miss_rate < 1:
+            return self.score.region(matrix, lowest)
+        taus = 1.0 if tau is None else tau
+        p = self.p_values(matrix, tau=taus, likelihood_ratios=likelihood_ratios, bins=bins)
+        return np.asarray(p > miss_rate + slack(miss_rate))
+
+    def set_one(
+        self,
+        scores: ArrayLike,
+        confidence: float = 0.9,
+        likelihood_ratio: ArrayLike | None = None,
+        *,
+        bin: Hashable = None,
+    ) -> Mask:
+        """Give one row's unsmoothed set, as `sets` does for many, without a warning.
+
+        Parameters
+        ----------
+        scores : array-like of shape (classes,)
+        confidence : float, default=0.9
+        likelihood_ratio : float or array-like of shape (classes,), optional
+        bin : optional
+
+        Returns
+        -------
+        ndarray of bool, of shape (classes,)
+
+        Examples
+        --------
+        >>> ClassSystem(range(1, 20)).set_one([1, 18, 18.5], 0.9)
+        array([ True,  True, False])
+        """
+        row: Any = floats.vector(scores, "scores", NUMBER)
+        ratio: Any = likelihood_ratio
+        miss_rate = 1 - floats.scalar(confidence, "confidence", PROBABILITY)
+        if self._width or np.ndim(ratio) or miss_rate == 1:
+            ratios = None if ratio is None else np.reshape(ratio, (1, -1))
+            bins: Any = bin
+            sets = self.sets(row[None], confidence, likelihood_ratios=ratios, bins=bins, warn=False)
+            return np.asarray(sets[0])
+        check_given("bin", bin, self._bins is not None)
+        group = None if self._bins is None else int(self._bins.encode_rows(bin, "bin", 1)[0][0])
+        level = self._level(miss_rate)
+        lowest = self._system.quantile_one(level, 0.0, ratio, side="lower", bin=group)
+        return np.asarray(row <= -lowest)
+
+    def test_mass(
+        self,
+        scores: ArrayLike,
+        *,
+        likelihood_ratios: ArrayLike | None = None,
+        bins: ArrayLike | None = None,
+    ) -> Array:
+        """Give the least p-value that each row and class could have, in the shape of `scores`."""
+        worst = np.full(self.checked(scores).shape, np.inf)
+        return self.p_values(worst, likelihood_ratios=likelihood_ratios, bins=bins)
+
+    def robust(self, gamma: float) -> Self:
+        """Return a system whose sets cover for any true ratio within a factor of the given one.
+
+        The factor is as for `PredictiveDistribution.robust`. P-values become upper bounds.
+
+        Examples
+        --------
+        >>> system = ClassSystem(range(1, 100))
+        >>> system.sets([[55, 85]], 0.5), system.robust(2).sets([[55, 85]], 0.5)
+        (array([[False, False]]), array([[ True, False]]))
+        """
+        widened = copy(self)
+        widened._gamma = min(self._gamma * floats.scalar(gamma, "gamma", GAMMA), 1e150)
+        return widened
 
     @property
-    def effective_sample_size(self) -> float:
-        """How many unweighted rows the calibration set is worth."""
-        return self._system.effective_sample_size
+    def by_class(self) -> bool:
+        """Whether each class is calibrated on its own rows."""
+        return self._width > 0
 
-    def __len__(self) -> int:
-        return len(self._system)
+    @property
+    def bins(self) -> tuple[Hashable, ...] | None:
+        """The labels of the calibration's bins, or None if it had none."""
+        return None if self._bins is None else tuple(self._bins.codes)
 
-    def __repr__(self) -> str:
-        return f"<ClassSystem: {len(self)} rows, {self._system.backend}>"
+    @property
+    def given(self) -> Given:
+        """Whether calibration had `ratios`, `sigmas` and `bins`, which test rows then need too."""
+        return super().given._replace(bins=self._bins is not None)
 
-    def _calibration_weights(self) -> Array:
-        return self._system._scores.weights_by_rank
+    @property
+    def groups(self) -> list[tuple[Hashable, int | None]]:
+        """The bin and the class's column, or None, of each of the calibration's own bins."""
+        labels, numbers = self.bins or (None,), cast("tuple[int, ...]", self._system.bins or (0,))
+        pairs = (divmod(number, self._width or 1) for number in numbers)
+        return [(labels[code], column if self._width else None) for code, column in pairs]
 
-    def _matrix(self, scores: Any) -> Array:
+    def _level(self, miss_rate: float) -> float:
+        if self._gamma == 1:
+            return miss_rate
+        return float(scale_odds(miss_rate, 1 / odds_factor(self._gamma)))
+
+    def _fields(self) -> dict[str, Any]:
+        check_labels(self.bins)
+        labels = None if self.bins is None else list(self.bins)
+        return {"labels": labels, "width": self._width, "gamma": self._gamma}
+
+    def _restore(self, calibration: Calibration, part: Part) -> None:
+        super()._restore(calibration, part)
+        labels, self._width = labels_of(part), part.get("width", int)
+        self._bins = None if labels is None else Labels(labels)
+        self._gamma = floats.scalar(part.get("gamma", (int, float)), "gamma", GAMMA)
+        numbers, count = self._system.bins or (), len(self.bins or (None,)) * (self._width or 1)
+        if (
+            not 0 <= self._width < 2**31
+            or len(self.bins or ()) != len(labels or ())
+            or bool(numbers) != (self.by_class or labels is not None)
+            or not all(type(number) is int and 0 <= number < count for number in numbers)
+        ):
+            raise ValueError("its table does not match its bins and classes")
+
+    def checked(self, scores: ArrayLike) -> Array:
+        """Check test rows' scores, and return them as `score` takes them."""
         matrix = floats.array(scores, "scores", NUMBER)
         if matrix.ndim != 2 or matrix.shape[1] < max(self._width, 1):
             raise ValueError(
@@ -180,10 +298,7 @@ class ClassSystem:
         self, shape: tuple[int, ...], likelihood_ratios: Any, bins: Any, by_cell: bool
     ) -> tuple[SplitDistribution, bool]:
         """Return a distribution for each row or, where classes differ, each cell; and which."""
-        if bins is None and self._bins is not None:
-            raise ValueError("bins must be given at prediction, as it was at calibration")
-        if bins is not None and self._bins is None:
-            raise ValueError("bins was not given at calibration, so it cannot be used now")
+        check_given("bins", bins, self._bins is not None)
         rows, classes = shape
         ratios: Any = None
         groups: Any = None
@@ -197,7 +312,7 @@ class ClassSystem:
             groups = self._groups(None if groups is None else groups[:, None], columns)
         if by_cell := by_cell or np.ndim(ratios) == 2 or np.ndim(groups) == 2:
             rows, ratios, groups = rows * classes, _flat(ratios, shape), _flat(groups, shape)
-        return self._system.predict(np.zeros(rows), likelihood_ratios=ratios, bins=groups), by_cell
+        return self._of_scores(rows, ratios, groups), by_cell
 
 
 def _cells(values: Any, name: str, domain: floats.Domain, shape: tuple[int, ...]) -> Floats:

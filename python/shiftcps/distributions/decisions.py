@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inputs import floats
-from .base import PredictiveDistribution, elementwise
+from .base import PredictiveDistribution
+from .summaries import elementwise
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable

@@ -9,25 +9,26 @@ with the weights ``(1 - b) * upper + b * lower`` and the test weight ``upper + b
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _engine
-from .._engine.levels import MAX_TEST_WEIGHT, central
+from .._engine.levels import MAX_TEST_WEIGHT
 from .._inputs import floats
 from .._inputs.floats import FINITE, RATIO
-from .robust import Envelope, by_row
-from .scores import Scores
+from .._io import Part
+from .base import PredictiveDistribution
+from .calibration import Calibration, Columns
+from .primitives import by_row
+from .robust import Envelope
 from .split import SplitDistribution
 from .system import PredictiveSystem
+from .system_base import System
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._engine.protocol import Rows, Table
-    from .._typing import Array, Backend, Floats, Indices, Side
-    from .base import PredictiveDistribution
+    from .._typing import Array, Backend, Floats, Side
 
 _LOWER, _UPPER = 0, 1
 #: Tables kept for tail probabilities that were asked for before.
@@ -35,7 +36,7 @@ _KEPT_TAILS = 4
 _ORDINARY = 1e100
 
 
-class ImprecisePredictiveSystem:
+class ImprecisePredictiveSystem(System):
     """A split conformal predictive system for ratios that are known only within bounds.
 
     Its quantile bounds and intervals cover at least as stated whenever each row's true ratio lies
@@ -62,6 +63,8 @@ class ImprecisePredictiveSystem:
     array([[10., 90.]])
     """
 
+    kind = "imprecise"
+
     def __init__(
         self,
         residuals: ArrayLike,
@@ -76,12 +79,12 @@ class ImprecisePredictiveSystem:
         lower, upper = _checked_bounds(lower_ratios, upper_ratios, len(residuals))
         if len(upper) and not upper.any():
             raise ValueError("upper_ratios are all zero, so no row resembles the target")
-        # Row numbers, given as ratios, come back in the order that the engine sorts rows into.
-        numbers = np.arange(1.0, len(upper) + 1)
-        self._numbered = PredictiveSystem(
-            residuals, likelihood_ratios=numbers, sigmas=sigmas, bins=bins, backend=backend
+        # The sort is stable, so both put the rows in one order.
+        least, most = (
+            Calibration.of(residuals, ratios, sigmas, bins, backend, weightless=True)
+            for ratios in (lower, upper)
         )
-        self._box = _Box(self._numbered._scores, lower, upper)
+        self._ratios = RatioBounds(most, least.table.points()[1])
 
     def predict(
         self,
@@ -118,14 +121,26 @@ class ImprecisePredictiveSystem:
             others: Any = lower_ratios, upper_ratios, sigmas, bins
             centres = np.full(next((len(each) for each in others if np.ndim(each)), 1), centres)
         lower, upper = _checked_bounds(lower_ratios, upper_ratios, len(centres))
-        checked = self._numbered.predict(centres, likelihood_ratios=1.0, sigmas=sigmas, bins=bins)
-        return ImpreciseDistribution(checked, self._box, lower, upper)
+        middle = PredictiveSystem.from_calibration(self.calibration).predict(
+            centres, likelihood_ratios=_midpoints(lower, upper), sigmas=sigmas, bins=bins
+        )
+        return ImpreciseDistribution(middle, self._ratios, lower, upper)
 
-    def __len__(self) -> int:
-        return len(self._numbered)
+    @property
+    def calibration(self) -> Calibration:
+        """The calibration rows' scores and bins, with the midpoints of their bounds as ratios."""
+        return self._ratios.middle
 
-    def __repr__(self) -> str:
-        return f"<ImprecisePredictiveSystem: {len(self)} rows, {self._numbered.backend}>"
+    def to_part(self) -> Part:
+        """Describe the system as plain data, for a file."""
+        return Part(self.kind, table=self._ratios.upper.to_part(), lower_ratios=self._ratios.lower)
+
+    def _restore(self, calibration: Calibration, part: Part) -> None:
+        lower, upper = part.array("lower_ratios", np.float64), calibration.columns().ratios
+        self._ratios = RatioBounds(calibration, _checked_bounds(lower, upper, calibration.size)[0])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._ratios = state.get("_ratios") or state["_box"]
 
 
 def _checked_bounds(lower_ratios: Any, upper_ratios: Any, rows: int) -> tuple[Array, Array]:
@@ -144,17 +159,22 @@ def _midpoints(lower: Array, upper: Array) -> Array:
     return upper - (upper - lower) / 2
 
 
-class _Box:
-    """The calibration rows' bounds, and tables built from them. `scores` has their row numbers."""
+def _Box(numbered: Calibration, lower: Array, upper: Array) -> RatioBounds:
+    """Read a pickle from release 0.1.0, whose table had row numbers for ratios."""
+    scores, numbers, codes = numbered.columns()
+    order = np.asarray(numbers, np.intp) - 1
+    traits = numbered.labels, numbered.given.sigmas, numbered.backend
+    return RatioBounds(Calibration(Columns(scores, upper[order], codes), *traits), lower[order])
 
-    def __init__(self, scores: Scores, lower: Array, upper: Array) -> None:
-        self._scores, self._given = scores, (lower, upper)
-        self._values, numbers, edges = scores.table.points()
-        order = numbers.astype(np.intp) - 1
-        self._weights = [lower.take(order), upper.take(order)]
-        starts, sizes = edges[:-1], np.diff(edges)
-        codes = np.arange(len(sizes), dtype=np.uint32)
-        self._codes = np.repeat(codes, sizes) if scores.given[2] else None
+
+class RatioBounds:
+    """A calibration with its `upper` bounds, the `lower` ones in its order, and tables of both."""
+
+    def __init__(self, upper: Calibration, lower: Array) -> None:
+        self.upper, self.lower, self._codes = upper, lower, upper.columns().codes
+        self._values, ratios, edges = upper.table.points()
+        self._weights, starts, sizes = [lower, ratios], edges[:-1], np.diff(edges)
+        self.middle = self._table(self._values, _midpoints(lower, ratios))
         # The arrays below end with an entry for every bin that calibration never saw.
         largest = np.append(np.maximum.reduceat(self._weights[_UPPER], starts), 0.0)
         self.has_weight: Any = largest > 0
@@ -166,31 +186,22 @@ class _Box:
             self._weights = [each / np.repeat(largest[:-1], sizes) for each in self._weights]
         self.totals = [np.append(np.add.reduceat(each, starts), 0.0) for each in self._weights]
         self.gaps = self.totals[_UPPER] - self.totals[_LOWER]
-        self._blends: dict[float, Table] = {}
+        self._blends: dict[float, Calibration] = {}
 
-    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self._scores, *self._given)
-
-    @cached_property
-    def middle(self) -> Scores:
-        """The scores with the midpoints of their bounds, for summaries."""
-        scores, (lower, upper) = self._scores, self._given
-        ratios = _midpoints(lower, upper)[scores.table.points()[1].astype(np.intp) - 1]
-        return Scores(
-            self._values, ratios, self._codes, scores.labels, scores.given[1], scores.backend
-        )
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.upper, self.lower)
 
     @cached_property
-    def below(self) -> list[Table]:
+    def below(self) -> list[Calibration]:
         """For each bound, the table that sums the weight below a score."""
         return [self._table(self._values, weights) for weights in self._weights]
 
     @cached_property
-    def above(self) -> list[Table]:
+    def above(self) -> list[Calibration]:
         """The same for negated scores. Subtracting from the total would lose small weights."""
         return [self._table(-self._values, weights) for weights in self._weights]
 
-    def blend(self, tail: float) -> Table:
+    def blend(self, tail: float) -> Calibration:
         """Return the table for bounds that leave a probability `tail` beyond them."""
         table = self._blends.get(tail)
         if table is None:
@@ -200,43 +211,32 @@ class _Box:
             self._blends = dict([*self._blends.items(), (tail, table)][-_KEPT_TAILS:])
         return table
 
-    def _table(self, values: Array, weights: Array) -> Table:
+    def _table(self, values: Array, weights: Array) -> Calibration:
         # Lower bounds may all be zero. Any table will then do, as its answers count zero times.
         usable = weights if weights.any() else self._weights[_UPPER]
-        engine = _engine.load(self._scores.backend)
-        return engine.Table(values, usable, self._codes, self._scores.given[1])
+        columns, upper = Columns(values, usable, self._codes), self.upper
+        return Calibration(columns, upper.labels, upper.given.sigmas, upper.backend)
 
 
-class ImpreciseDistribution(Envelope):
-    """The distribution of an `ImprecisePredictiveSystem`."""
+class ImpreciseDistribution(Envelope, PredictiveDistribution):
+    """The distribution of an `ImprecisePredictiveSystem`. `inner` has the midpoints as ratios."""
 
-    __slots__ = ("_bins", "_box", "_checked", "_given")
+    inner: SplitDistribution
+    per_row = ("_least", "_most", "_bins")
 
-    def __init__(self, checked: SplitDistribution, box: _Box, lower: Array, upper: Array) -> None:
-        self._checked, self._box, self._given = checked, box, (lower, upper)
-        codes = checked._rows[3]
-        self._bins = 0 if codes is None else np.minimum(codes, len(box.gaps) - 1)
-
-    @property
-    def _centre(self) -> SplitDistribution:  # type: ignore[override]
-        y_hat, _, sigmas, codes = self._checked._rows
-        rows = y_hat, _midpoints(*self._given), sigmas, codes
-        return SplitDistribution(self._box.middle, rows, self._checked._unseen_bins)
-
-    def __len__(self) -> int:
-        return len(self._given[_UPPER])
-
-    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self._checked, self._box, *self._given)
-
-    def _take(self, rows: Indices) -> Self:
-        return type(self)(self._checked._take(rows), self._box, *(b[rows] for b in self._given))
+    def __init__(
+        self, inner: SplitDistribution, ratios: RatioBounds, lower: Array, upper: Array
+    ) -> None:
+        self.inner, self._ratios, self._least, self._most = inner, ratios, lower, upper
+        codes = np.zeros(1, np.uint32) if inner.rows.bins is None else inner.rows.bins
+        self._bins = np.broadcast_to(np.minimum(codes, len(ratios.gaps) - 1), len(inner))
 
     def _test_weights(self, bound: int) -> Array:
-        if (scales := self._box.scales) is None:
-            return self._given[bound]
+        given = self._most if bound == _UPPER else self._least
+        if (scales := self._ratios.scales) is None:
+            return given
         with np.errstate(over="ignore"):
-            return np.asarray(np.minimum(self._given[bound] / scales[self._bins], MAX_TEST_WEIGHT))
+            return np.asarray(np.minimum(given / scales[self._bins], MAX_TEST_WEIGHT))
 
     def _lower(self, y: Floats, tau: Floats) -> Array:
         return self._share(y, tau, _LOWER, _UPPER)
@@ -246,35 +246,27 @@ class ImpreciseDistribution(Envelope):
 
     def _share(self, y: Floats, tau: Floats, left: int, right: int) -> Array:
         """Return Q(y, tau), with the weights at one bound below `y` and at the other above it."""
-        y_hat, _, sigmas, codes = self._checked._rows
-        box, bins = self._box, self._bins
-        below = box.below[left].cdf((y_hat, 0.0, sigmas, codes), y, tau)
-        above = box.above[right].cdf((-y_hat, 0.0, sigmas, codes), -y, 1 - tau)
+        rows, ratios, bins = self.inner.rows._replace(ratios=0.0), self._ratios, self._bins
+        below = ratios.below[left].table.cdf(rows, y, tau)
+        above = ratios.above[right].table.cdf(rows._replace(y_hat=-rows.y_hat), -y, 1 - tau)
         for part, bound, share in ((below, left, tau), (above, right, 1 - tau)):
-            part *= by_row(box.totals[bound][bins], y)
+            part *= by_row(ratios.totals[bound][bins], y)
             if not isinstance(share, float) or share:
                 part += by_row(share * self._test_weights(bound), y)
         above += below
-        if np.count_nonzero(above) == above.size and codes is None:
-            below /= above
-            return below
         # Where both parts vanish, all the weight that can exist is on the side of the lower bounds.
         out = np.divide(below, above, out=np.full(below.shape, float(right)), where=above > 0)
-        return np.asarray(np.where(by_row(box.has_weight[bins], y), out, by_row(tau, y)))
+        return np.asarray(np.where(by_row(ratios.has_weight[bins], y), out, by_row(tau, y)))
 
-    def _blend(self, tail: float) -> tuple[Table, Rows]:
-        """Return the ordinary system whose bounds for a tail probability are this one's."""
-        y_hat, _, sigmas, codes = self._checked._rows
-        weights = self._test_weights(_UPPER) + tail * self._box.gaps[self._bins]
-        return self._box.blend(tail), (y_hat, weights, sigmas, codes)
+    def _blend(self, tail: float) -> SplitDistribution:
+        """Return the ordinary distribution whose bounds for a tail probability are this one's."""
+        weights = self._test_weights(_UPPER) + tail * self._ratios.gaps[self._bins]
+        return SplitDistribution(self._ratios.blend(tail), self.inner.rows._replace(ratios=weights))
 
     def _one_sided(self, levels: Array, side: Side) -> Array:
-        out = np.empty((len(self), len(levels)))
-        for column, level in enumerate(levels.tolist()):
-            table, rows = self._blend(level if side == "lower" else 1 - level)
-            out[:, column] = table.quantiles(rows, np.array([level]), side)[0][:, 0]
-        return out
+        blends = (self._blend(level if side == "lower" else 1 - level) for level in levels.tolist())
+        return np.hstack([each._bounds(levels[[at]], side) for at, each in enumerate(blends)])
 
-    def _intervals(self, confidence: float) -> tuple[Array, bool]:
-        table, rows = self._blend(central(confidence)[0])
-        return table.intervals(rows, confidence)
+    def _central(self, confidences: Array) -> Array:
+        ends = [self._blend((1 - each.item()) / 2)._central(each) for each in confidences[:, None]]
+        return np.hstack([np.empty((len(self), 0)), *ends])

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .._typing import Array
-    from .base import PredictiveDistribution
+    from .primitives import Primitives
 
 #: More rows than this would hide each other.
 MAX_ROWS = 5
@@ -35,17 +35,17 @@ def padded_range(*values: Any) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def plot_cdf(dist: PredictiveDistribution, ax: Axes | None, confidence: float) -> Axes:
+def plot_cdf(dist: Primitives, ax: Axes | None, confidence: float) -> Axes:
     """Draw the band and the central interval of each of the first few rows."""
     if not len(dist):
         raise ValueError("the distribution has no rows to plot")
-    shown = dist[:MAX_ROWS]
-    intervals = shown._intervals(confidence)[0]
+    shown = dist._take(np.arange(min(len(dist), MAX_ROWS)))
+    intervals = shown._central(np.array([confidence]))
     left, right = padded_range(shown._draw(np.array([[0.002, 0.998]])), intervals)
     ax = axes(ax)
     for row, (low, high) in enumerate(intervals):
-        labels = _labels(shown[row], left, right)
-        lower, upper = (shown[row]._cdf(labels[None], tau)[0] for tau in (0.0, 1.0))
+        labels = _labels(one := shown._take(np.array([row])), left, right)
+        lower, upper = (one._cdf(labels[None], tau)[0] for tau in (0.0, 1.0))
         name = f"Row {row}: " if len(dist) > 1 else ""
         name += f"{100 * confidence:g}% in [{low:.4g}, {high:.4g}]".replace("inf", "\N{INFINITY}")
         colour = ax.plot(labels, lower, linewidth=1, label=name)[0].get_color()
@@ -69,7 +69,7 @@ def plot_cdf(dist: PredictiveDistribution, ax: Axes | None, confidence: float) -
     return ax
 
 
-def _labels(row: PredictiveDistribution, left: float, right: float) -> Array:
+def _labels(row: Primitives, left: float, right: float) -> Array:
     """Return where to evaluate one row: a fine grid, and the atoms that make visible steps."""
     atoms = row._draw(np.linspace(0, 1, _GRID // 4)[None])[0]
     atoms = atoms[(left < atoms) & (atoms < right)]

@@ -15,16 +15,19 @@ import numpy as np
 
 from .. import _engine
 from .._engine.levels import central, slack
-from .._engine.protocol import Rows, Table
-from .._typing import Array, Floats, Indices, Side
+from .._engine.protocol import Table
+from .._typing import Array, Floats, Indices, Rows, Side
+from .segments import BrokenLine
 
 #: Atoms held at a time by work that visits every atom of every row.
 CHUNK_ATOMS = 1 << 18
+#: The shares of its misses that a shortest interval may put below it.
+_LOWER_SHARES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 
 
-def flagged(bounds: Array) -> tuple[Array, bool]:
-    """Pair bounds with whether all are finite."""
-    return bounds, bool(np.isfinite(bounds).all())
+def by_row(values: Floats, y: Floats) -> Any:
+    """Shape one number a row so that it broadcasts against Q(y, tau)."""
+    return values[:, None] if isinstance(values, np.ndarray) and np.ndim(y) == 2 else values
 
 
 def take(values: Any, rows: Indices | slice) -> Any:
@@ -39,7 +42,7 @@ def tabulate(values: Array, weights: Array) -> tuple[Table, Rows]:
     flat_weights = np.broadcast_to(weights, values.shape).ravel()
     engine = _engine.load(_engine.backend())
     table = engine.Table(values.ravel(), flat_weights, np.repeat(bins, width), False)
-    return table, (np.zeros(rows), 0.0, None, bins)
+    return table, Rows(np.zeros(rows), 0.0, None, bins)
 
 
 def first_float(holds: Callable[[Array], Any], shape: tuple[int, ...]) -> Array:
@@ -65,8 +68,6 @@ def just_below(values: Array) -> Array:
 class Primitives(ABC):
     """The machinery behind `PredictiveDistribution`."""
 
-    __slots__ = ()
-
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -90,6 +91,10 @@ class Primitives(ABC):
         A row's weights sum to one, or to zero if it has no calibration weight at all.
         """
 
+    @abstractmethod
+    def _robust(self, gamma: float) -> Any:
+        """Widen for a checked `gamma`. A kind that rests on several ratios widens each instead."""
+
     def _p_values(self, y: Floats, tau: Floats) -> Array:
         """Return the p-values for a drawn `tau`. They decide the randomised interval."""
         return self._cdf(y, tau)
@@ -97,15 +102,28 @@ class Primitives(ABC):
     def _test_mass(self) -> Array:
         return self._cdf(-inf, 1.0)
 
+    def _share_up_to(self, y: Floats) -> Array:
+        """Return the atoms' share at or below `y`, shaped as by `_cdf`; NaN without atoms."""
+        test_mass = self._test_mass()
+        placed = by_row(np.maximum(1 - test_mass, 1e-6), y)
+        shares = np.clip(1 - (1 - self._cdf(y, 1.0)) / placed, 0.0, 1.0)
+        # Beside a test mass so near one, Q has too few digits left for the atoms.
+        if len(rows := np.flatnonzero(test_mass > 1 - 1e-6)):
+            part, labels = self._take(rows), np.broadcast_to(y, shares.shape)[rows]
+            columns = labels.reshape(len(rows), -1).T
+            found = [part._expect(np.less_equal, column) for column in columns]
+            shares[rows] = np.transpose(found).reshape(labels.shape)
+        return np.asarray(shares)
+
     def _one_sided(self, levels: Array, side: Side) -> Array:
-        """Return the (m, k) ``"lower"`` or ``"upper"`` quantiles, for the default `_quantiles`."""
+        """Return the (m, k) ``"lower"`` or ``"upper"`` quantiles, for the default `_bounds`."""
         shape = len(self), len(levels)
         if side == "upper":
             return first_float(lambda y: self._cdf(y, 0.0) >= levels - slack(levels), shape)
         return first_float(lambda y: self._cdf(y, 1.0) > levels + slack(levels), shape)
 
-    def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
-        """Return (m, k) quantiles, and whether all are finite."""
+    def _bounds(self, levels: Array, side: Side) -> Array:
+        """Return the (m, k) quantiles, in memory of their own."""
         out = np.empty((len(self), len(levels)))
         sides: dict[Side, Any] = (
             {"lower": levels < 0.5, "point": levels == 0.5, "upper": levels > 0.5}
@@ -117,16 +135,37 @@ class Primitives(ABC):
                 out[:, chosen] = self._draw(levels[None, chosen])
             elif chosen.any():
                 out[:, chosen] = self._one_sided(levels[chosen], settled)
-        return flagged(out)
+        return out
 
-    def _bounds(self, levels: Array, side: Side) -> Array:
-        """Return the quantiles alone, for callers that give no warning of infinite ones."""
-        return self._quantiles(levels, side)[0]
+    def _central(self, confidences: Array) -> Array:
+        """Return (m, 2k) central intervals: the two ends of each in turn."""
+        tails = (1 - confidences) / 2
+        if (1 - tails > 0.5).all():
+            return self._bounds(np.column_stack([tails, 1 - tails]).ravel(), "outer")
+        ends = self._bounds(tails, "lower"), self._bounds(1 - tails, "upper")
+        return np.stack(ends, axis=2).reshape(len(self), 2 * len(tails))
 
-    def _intervals(self, confidence: float) -> tuple[Array, bool]:
-        """Return (m, 2) central intervals, and whether all are finite."""
-        low, high = np.array(central(confidence))[:, None]
-        return flagged(np.hstack([self._bounds(low, "lower"), self._bounds(high, "upper")]))
+    def _symmetric(self, confidence: float) -> Array:
+        """Return (m, 2) intervals centred on the predictions."""
+        raise TypeError("this kind of distribution has only central intervals: use interval")
+
+    def _shortest(self, confidence: float) -> Array:
+        """Return (m, 2) intervals that hold the shortest window, wherever the test score falls.
+
+        ``docs/guarantees.md`` gives the argument.
+        """
+        starts = (1 - confidence) * _LOWER_SHARES
+        stops, nudge = np.minimum(starts + confidence, 1), 1e-12  # the nudge passes an exact tie
+        lower = self._bounds(np.r_[starts, np.maximum(stops - nudge, 0)], "lower")
+        upper = self._bounds(np.r_[starts + nudge, stops], "upper")
+        first_starts, first_stops = np.ascontiguousarray(lower.T).reshape(2, len(starts), -1)
+        last_starts, last_stops = np.ascontiguousarray(upper.T).reshape(2, len(starts), -1)
+        with np.errstate(invalid="ignore"):  # an infinite difference rules nothing out
+            longest = (last_stops - first_starts).min(axis=0)
+            ruled_out = first_stops - last_starts > longest
+            low = np.where(ruled_out, inf, np.fmax(first_starts, first_stops - longest))
+            high = np.where(ruled_out, -inf, np.fmin(last_stops, last_starts + longest))
+        return np.column_stack([low.min(axis=0), high.max(axis=0)])
 
     def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
         """Return the (m, 2) first and last labels whose p-value is central, or [inf, -inf]."""
@@ -143,8 +182,21 @@ class Primitives(ABC):
             out[rows] = table.draw(table_rows, np.ascontiguousarray(take(levels, rows)))
         return out
 
-    def _sample(self, size: int, rng: np.random.Generator) -> Array:
-        return self._draw(rng.random((len(self), size)))
+    def _sample(self, uniforms: Array) -> Array:
+        """Turn (m, k) uniform numbers into draws from the atoms."""
+        return self._draw(uniforms)
+
+    def _fingerprints(self) -> Array:
+        """Return (m, k) numbers that tell different rows apart, for seeded draws."""
+        return np.column_stack([self._test_mass(), self._draw(np.array([[0.0, 0.5, 1.0]]))])
+
+    def _labels_at(self, scores: Array, outward: Array) -> Array:
+        """Return the (m, k) labels of calibration scores of shape (m, k) or (1, k)."""
+        raise TypeError("the rows of this kind of distribution do not share one set of scores")
+
+    def _broken_line(self) -> BrokenLine | None:
+        """Return the labels as a broken line of shared scores, if they are one."""
+        return None
 
     def _crps(self, y: Floats) -> Array:
         out = np.empty(len(self))
@@ -171,7 +223,15 @@ class Primitives(ABC):
         return self._expect(lambda values: values)
 
     def _std(self) -> Array:
-        return np.sqrt(self._expect(lambda values, mean: (values - mean) ** 2, self._mean()))
+        out = np.empty(len(self))
+        for rows, values, weights in self._atom_chunks():
+            mean = (values * weights).sum(axis=1, keepdims=True)
+            spread = np.sqrt(weights) * (values - mean)
+            # Divided by the largest, squares neither overflow nor vanish.
+            largest = np.abs(spread).max(axis=1, initial=5e-324)
+            deviation = largest * np.sqrt(np.square(spread / largest[:, None]).sum(axis=1))
+            out[rows] = np.where(weights.any(axis=1), deviation, np.nan)
+        return out
 
     def _calibration_weights(self) -> Array:
         """Return the calibration rows' weights in order of score, for sampling errors."""

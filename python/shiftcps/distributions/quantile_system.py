@@ -2,66 +2,41 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _engine
+from .._engine.levels import outward_sign
 from .._inputs import floats
-from .knots import KnotDistribution, KnotScale
-from .split import SplitDistribution
-from .system import PredictiveSystem
+from ..scores import KnotScore, checked_levels, knot_matrix, levels_for
+from ..scores.knots import LEAST_SHARE
+from .draws import row_uniforms
+from .knots import KnotDistribution
+from .system import PredictiveSystem, ScoreSystem
 
 if TYPE_CHECKING:
+    from collections.abc import Hashable
+
     from numpy.typing import ArrayLike
 
-    from .._typing import Array, Backend
+    from .._io import Part
+    from .._typing import Array, Backend, Side
+    from .calibration import Calibration
 
-# The differences and slopes of such numbers cannot overflow.
-PREDICTION = floats.Domain(-1e280, 1e280, "finite (at most 1e280 in size)")
-_TINY = 1e-280
-
-
-def checked_levels(levels: Any) -> Array:
-    """Return levels in increasing order, as the knots will be."""
-    ordered = np.sort(floats.vector(levels, "levels", floats.PROBABILITY))
-    if not len(ordered) or (np.diff(ordered) < 1e-12).any():
-        raise ValueError(f"levels must be one or more distinct numbers, got {levels!r:.80}")
-    return ordered
+_WIDTH = floats.Domain(1e-290, 1e290, "a positive width")
 
 
-def levels_for(levels: Any, count: int) -> Array:
-    """Return the levels given, or else those of `count` sorted samples."""
-    return (np.arange(count) + 0.5) / count if levels is None else checked_levels(levels)
-
-
-def knot_matrix(predictions: Any, name: str, count: int | None, backend: Backend) -> Array:
-    """Check quantiles or samples, and return a copy with each row sorted."""
-    matrix = floats.array(predictions, name, PREDICTION)
-    if matrix.ndim != 2 or not matrix.shape[1] or count not in (None, matrix.shape[1]):
-        raise ValueError(
-            f"{name} must have shape (rows, {count or 'samples'}), with a column for each level or "
-            f"sample, but has shape {matrix.shape}"
-        )
-    return _engine.load(backend).sorted_rows([matrix])
-
-
-def _typical_width(knots: Array) -> float:
-    """Return the rows' mean width, or any number of the labels' size if they have none."""
-    if (width := float((knots[:, -1] - knots[:, 0]).mean())) > _TINY:
-        return width
-    return size if (size := float(np.abs(knots[:, 0]).mean())) > _TINY else 1.0
-
-
-class QuantileSystem:
+class QuantileSystem(ScoreSystem):
     """A weighted conformal predictive system around a model that predicts quantiles or samples.
 
     A label's score is its level on the broken line through its row's sorted predictions, which
     goes on beyond both ends. So each distribution keeps the shape that the model gave its row, and
     is calibrated as `PredictiveSystem`'s are, under the same assumptions, however wrong the model.
 
-    Crossing quantiles are sorted. A row with under a hundredth of the calibration rows' mean width
-    borrows the slope of its tails from that mean, in which no label plays a part.
+    Crossing quantiles are sorted, and equal ones make a point mass. A row that is much narrower
+    than the calibration rows' mean width borrows the slope of its tails from that mean, in which no
+    label plays a part.
 
     Parameters
     ----------
@@ -73,6 +48,10 @@ class QuantileSystem:
         The quantiles' levels. Without them, the predictions are samples.
     likelihood_ratios, bins : array-like of shape (n,), optional
         As for `PredictiveSystem`, and likewise needed again at prediction.
+    spread_ties : bool, default=False
+        Whether a label on equal quantiles scores a random level among theirs, and not the middle
+        one. That suits a model whose point masses are about right: rows without one then keep
+        their own coverage. The middle corrects a model whose masses are wrong.
     backend : {"rust", "numpy"}, optional
 
     Examples
@@ -83,6 +62,9 @@ class QuantileSystem:
            [-6., 26.]])
     """
 
+    kind = "quantile"
+    score: KnotScore
+
     def __init__(
         self,
         y: ArrayLike,
@@ -91,6 +73,7 @@ class QuantileSystem:
         levels: ArrayLike | None = None,
         likelihood_ratios: ArrayLike | None = None,
         bins: ArrayLike | None = None,
+        spread_ties: bool = False,
         backend: Backend | None = None,
     ) -> None:
         backend = _engine.resolve(backend)
@@ -100,28 +83,15 @@ class QuantileSystem:
         if not rows:
             raise ValueError("predictions is empty: calibration needs at least one row")
         labels = floats.vector(y, "y", rows=rows)
-        self._calibrate(labels, knots, levels_for(levels, count), likelihood_ratios, bins, backend)
-
-    def _calibrate(
-        self,
-        y: Array,
-        knots: Array,
-        levels: Array,
-        likelihood_ratios: Any,
-        bins: Any,
-        backend: Backend,
-    ) -> Self:
-        """Take checked labels, sorted knots and their levels."""
-        width = _typical_width(knots)
-        scores = _engine.load(backend).knot_scores(knots, levels, width, 0.01 * width, y[:, None])
+        self.score = KnotScore.of(knots, levels_for(levels, count), bool(spread_ties), backend)
+        shares = row_uniforms(0, knots, labels) if spread_ties else None
+        scores = self.score.scores(knots, labels, shares)
         self._system = PredictiveSystem(
-            floats.vector(scores.reshape(-1), "y over the predictions' width"),
+            floats.vector(scores, "y over the predictions' width"),
             likelihood_ratios=likelihood_ratios,
             bins=bins,
             backend=backend,
         )
-        self._scale = KnotScale(self._system._scores, levels.copy(), width)
-        return self
 
     def predict(
         self,
@@ -142,35 +112,89 @@ class QuantileSystem:
         -------
         PredictiveDistribution
         """
-        knots = knot_matrix(predictions, "predictions", len(self.levels), self.backend)
-        return self._predict(knots, likelihood_ratios, bins)
+        knots = self.checked(predictions)
+        scores = self._of_scores(len(knots), likelihood_ratios, bins)
+        return KnotDistribution(self.score, knots, scores)
 
-    def _predict(self, knots: Array, likelihood_ratios: Any, bins: Any) -> KnotDistribution:
-        """Take over the result of `knot_matrix`."""
-        scores, zeros = self._scale.scores, np.zeros(len(knots))
-        if likelihood_ratios is None and bins is None and not any(scores.given):
-            of_scores = SplitDistribution(scores, (zeros, None, None, None))  # saves a copy
-        else:
-            of_scores = self._system.predict(zeros, likelihood_ratios=likelihood_ratios, bins=bins)
-        return KnotDistribution(self._scale, knots, of_scores)
+    def cdf_one(
+        self,
+        y: float,
+        predictions: ArrayLike,
+        likelihood_ratio: float | None = None,
+        tau: float = 0.5,
+        *,
+        bin: Hashable = None,
+    ) -> float:
+        """As `PredictiveSystem.cdf_one`, from one row's k predictions."""
+        knots, y = self._checked_one(predictions), floats.scalar(y, "y", floats.NUMBER)
+        first, last = (self.score.scores(knots, y, share).item() for share in (0.0, 1.0))
+        below = self._system.cdf_one(first, 0.0, likelihood_ratio, 0.0, bin=bin)
+        up_to = self._system.cdf_one(last, 0.0, likelihood_ratio, 1.0, bin=bin)
+        return min(below + floats.scalar(tau, "tau", floats.PROBABILITY) * (up_to - below), up_to)
+
+    def quantile_one(
+        self,
+        q: float,
+        predictions: ArrayLike,
+        likelihood_ratio: float | None = None,
+        *,
+        side: Side = "outer",
+        bin: Hashable = None,
+    ) -> float:
+        """As `PredictiveSystem.quantile_one`, from one row's k predictions."""
+        score = self._system.quantile_one(q, 0.0, likelihood_ratio, side=side, bin=bin)
+        outward = outward_sign(floats.vector(q, "q"), side)
+        return self.score.labels(
+            self._checked_one(predictions), np.array([[score]]), outward
+        ).item()
+
+    def interval_one(
+        self,
+        predictions: ArrayLike,
+        confidence: float = 0.9,
+        likelihood_ratio: float | None = None,
+        *,
+        bin: Hashable = None,
+    ) -> tuple[float, float]:
+        """As `PredictiveSystem.interval_one`, from one row's k predictions.
+
+        Examples
+        --------
+        >>> system = QuantileSystem(range(-9, 10), [[-1, 1]] * 19, levels=[0.1, 0.9])
+        >>> [round(end, 6) for end in system.interval_one([8, 12], 0.8)]
+        [-6.0, 26.0]
+        """
+        scores = np.array([self._system.interval_one(0.0, confidence, likelihood_ratio, bin=bin)])
+        ends = self.score.labels(self._checked_one(predictions), scores, np.array([-1.0, 1.0]))
+        return ends.item(0), ends.item(1)
+
+    def checked(self, predictions: ArrayLike) -> Array:
+        """Check test rows' predictions, and return them as `score` takes them."""
+        return knot_matrix(predictions, "predictions", len(self.score.levels), self.backend)
 
     @property
     def levels(self) -> Array:
         """The level of each sorted prediction: ``(j + 0.5) / k`` for samples."""
-        return self._scale.levels.copy()
+        return self.score.levels.copy()
 
-    @property
-    def effective_sample_size(self) -> float:
-        """How many unweighted rows the calibration set is worth."""
-        return self._system.effective_sample_size
+    def _checked_one(self, predictions: Any) -> Array:
+        return self.checked(floats.array(predictions, "predictions").reshape(1, -1))
 
-    @property
-    def backend(self) -> Backend:
-        """The engine in use: ``"rust"`` or ``"numpy"``."""
-        return self._system.backend
+    def _fields(self) -> dict[str, Any]:
+        names = "levels", "typical_width", "least_width", "spread_ties"
+        return {name: getattr(self.score, name) for name in names}
 
-    def __len__(self) -> int:
-        return len(self._system)
+    def _restore(self, calibration: Calibration, part: Part) -> None:
+        super()._restore(calibration, part)
+        typical, least = (
+            floats.scalar(part.get(name, (int, float)), name, _WIDTH)
+            for name in ("typical_width", "least_width")
+        )
+        levels = checked_levels(part.array("levels", np.float64))
+        self.score = KnotScore(levels, typical, least, part.get("spread_ties", bool), self.backend)
 
-    def __repr__(self) -> str:
-        return f"<QuantileSystem: {len(self)} rows, {len(self.levels)} levels, {self.backend}>"
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if old := state.pop("_scale", None):  # from release 0.1.0
+            width = old.typical_width
+            state["score"] = KnotScore(old.levels, width, LEAST_SHARE * width)
+        vars(self).update(state)

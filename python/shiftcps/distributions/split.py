@@ -1,23 +1,17 @@
 """The distribution of a split system: one table, moved and scaled for each row."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from .._inputs import floats
+from .._typing import Array, Floats, Indices, Rows, Side
+from ..scores import ResidualScore, Scaled
 from .base import PredictiveDistribution
-from .primitives import take
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Hashable, Sequence
-
-    from numpy.typing import ArrayLike
-
-    from .._engine.protocol import Rows
-    from .._typing import Array, Floats, Indices, Side
-    from .scores import Scores
+from .calibration import Calibration
+from .primitives import by_row, take
+from .segments import BrokenLine
 
 #: Atoms that `expect` holds at a time, so that the temporaries of its function stay in the cache.
 _CACHED_ATOMS = 32_000
@@ -26,85 +20,67 @@ _CACHED_ATOMS = 32_000
 class SplitDistribution(PredictiveDistribution):
     """The atoms ``y_hat + sigma * score``, from `PredictiveSystem.predict`."""
 
-    __slots__ = ("_rows", "_scores", "_unseen_bins")
-
-    def __init__(self, scores: Scores, rows: Rows, unseen_bins: Sequence[Hashable] = ()) -> None:
-        self._scores, self._rows, self._unseen_bins = scores, rows, unseen_bins
-
-    def symmetric_interval(
-        self,
-        confidence: float = 0.9,
-        *,
-        y_min: ArrayLike | None = None,
-        y_max: ArrayLike | None = None,
-    ) -> Array:
-        """Give closed intervals centred on the prediction, from the scores' absolute values.
-
-        They cover with probability at least `confidence`, but promise nothing of each tail. In
-        return they stay finite with half as much calibration weight as central ones.
-
-        Parameters
-        ----------
-        confidence : float, default=0.9
-        y_min, y_max : float or array-like of shape (m,), optional
-            The range that labels are known to lie in. Results are clipped to it.
-
-        Returns
-        -------
-        ndarray of shape (m, 2)
-
-        Examples
-        --------
-        >>> from shiftcps import PredictiveSystem
-        >>> PredictiveSystem(range(1, 10)).predict([0]).symmetric_interval(0.9)
-        array([[-9.,  9.]])
-        """
-        confidence = floats.scalar(confidence, "confidence", floats.PROBABILITY)
-        return self._finish(*self._symmetric_intervals(confidence), y_min, y_max)
-
-    def _symmetric_intervals(self, confidence: float) -> tuple[Array, bool]:
-        if confidence == 0:
-            return np.column_stack([self._rows[0]] * 2), True
-        return self._scores.absolute_table.symmetric_intervals(self._rows, confidence)
+    def __init__(
+        self, calibration: Calibration, rows: Rows, unseen_bins: Sequence[Hashable] = ()
+    ) -> None:
+        self.calibration, self.rows, self.unseen_bins = calibration, rows, unseen_bins
 
     def __len__(self) -> int:
-        return len(self._rows[0])
-
-    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self._scores, self._rows, self._unseen_bins)
+        return len(self.rows.y_hat)
 
     def _take(self, rows: Indices) -> Self:
-        y_hat, ratios, sigmas, bins = self._rows
-        chosen = y_hat[rows], take(ratios, rows), take(sigmas, rows), take(bins, rows)
-        return type(self)(self._scores, chosen, self._unseen_bins)
+        chosen = Rows(self.rows.y_hat[rows], *(take(each, rows) for each in self.rows[1:]))
+        return type(self)(self.calibration, chosen, self.unseen_bins)
 
     def _cdf(self, y: Floats, tau: Floats) -> Array:
-        return self._scores.table.cdf(self._rows, y, tau)
+        return self.calibration.table.cdf(self.rows, y, tau)
 
-    def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
-        return self._scores.table.quantiles(self._rows, levels, side)
+    def _share_up_to(self, y: Floats) -> Array:
+        shares = self.calibration.table.cdf(self.rows._replace(ratios=0.0), y, 1.0)
+        means = self.calibration.moments[0].take(self._bins, mode="clip")
+        return np.asarray(np.add(shares, by_row(0 * means, y), out=shares))  # NaN without atoms
 
-    def _intervals(self, confidence: float) -> tuple[Array, bool]:
-        return self._scores.table.intervals(self._rows, confidence)
+    def _bounds(self, levels: Array, side: Side) -> Array:
+        return self.calibration.table.quantiles(self.rows, levels, side)[0]
+
+    def _central(self, confidences: Array) -> Array:
+        if len(confidences) != 1:
+            return super()._central(confidences)
+        return self.calibration.table.intervals(self.rows, confidences.item())[0]
+
+    def _symmetric(self, confidence: float) -> Array:
+        if confidence == 0:
+            return np.column_stack([self.rows.y_hat] * 2)
+        return self.calibration.absolute_table.symmetric_intervals(self.rows, confidence)[0]
+
+    def _labels_at(self, scores: Array, outward: Array) -> Array:
+        outputs = Scaled(self.rows.y_hat[:, None], np.reshape(self._sigmas, (-1, 1)))
+        return ResidualScore().labels(outputs, scores, outward)
+
+    def _broken_line(self) -> BrokenLine:
+        outputs = Scaled(self.rows.y_hat, self._sigmas)
+        slopes = np.broadcast_to(np.reshape(self._sigmas, (-1, 1)), (len(self), 2))
+        line = np.zeros(1), outputs.y_hat[:, None], slopes, partial(ResidualScore().scores, outputs)
+        return BrokenLine(self.calibration.segments, self._bins, *line)
 
     def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
-        return self._scores.table.randomised_intervals(self._rows, confidence, tau)
+        return self.calibration.table.randomised_intervals(self.rows, confidence, tau)
 
     def _draw(self, levels: Array) -> Array:
-        return self._scores.table.draw(self._rows, levels)
+        return self.calibration.table.draw(self.rows, levels)
 
     def _crps(self, y: Floats) -> Array:
-        return self._scores.table.crps(self._rows, y)
+        return self.calibration.table.crps(self.rows, y)
 
     def _expect(self, f: Callable[..., Array], *columns: Array) -> Array:
-        if self._scores.labels is not None:
+        if self.calibration.labels is not None:
             return super()._expect(f, *columns)
         return np.asarray(self._expect_each([f], *columns)[0])
 
     def _expect_each(self, functions: Sequence[Callable[..., Array]], *columns: Array) -> Array:
-        if self._scores.labels is not None:
+        if self.calibration.labels is not None:
             return super()._expect_each(functions, *columns)
-        (scores, weights), (y_hat, _, sigmas, _) = self._scores.distinct_atoms, self._rows
+        (scores, weights), (y_hat, _, sigmas, _) = self.calibration.distinct_atoms, self.rows
         out, step = np.empty((len(functions), len(self))), max(1, _CACHED_ATOMS // len(scores))
         for start in range(0, len(self), step):
             rows = slice(start, start + step)
@@ -119,36 +95,38 @@ class SplitDistribution(PredictiveDistribution):
         return out
 
     def _mean(self) -> Array:
-        return self._rows[0] + self._sigmas * self._scores.moments[0].take(self._bins, mode="clip")
+        return self.rows.y_hat + self._sigmas * self.calibration.moments[0].take(
+            self._bins, mode="clip"
+        )
 
     def _std(self) -> Array:
-        deviations = self._scores.moments[1].take(self._bins, mode="clip")
+        deviations = self.calibration.moments[1].take(self._bins, mode="clip")
         return np.multiply(self._sigmas, deviations, out=np.empty(len(self)))
 
     @property
     def _atom_count(self) -> int:
-        return self._scores.largest_bin
+        return self.calibration.largest_bin
 
     def _atoms(self) -> tuple[Array, Array]:
-        scores, weights = self._scores.atoms(self._bins)
-        values = self._rows[0][:, None] + np.reshape(self._sigmas, (-1, 1)) * scores
+        scores, weights = self.calibration.atoms(self._bins)
+        values = self.rows.y_hat[:, None] + np.reshape(self._sigmas, (-1, 1)) * scores
         return values, np.broadcast_to(weights, values.shape)
 
     def _calibration_weights(self) -> Array:
-        return self._scores.weights_by_rank
+        return self.calibration.weights_by_rank
 
     def _cause_of_unbounded(self) -> str:
-        if not self._unseen_bins or self._scores.labels is None:
+        if not self.unseen_bins or self.calibration.labels is None:
             return ""
-        known, codes = len(self._scores.labels.codes), np.unique(self._bins)
-        names = [repr(self._unseen_bins[code - known]) for code in codes[codes >= known][:6]]
+        known, codes = len(self.calibration.labels.codes), np.unique(self._bins)
+        names = [repr(self.unseen_bins[code - known]) for code in codes[codes >= known][:6]]
         listed = ", ".join(names[:5]) + (" and others" if len(names) > 5 else "")
         return f" Calibration never saw the bin {listed}." if names else ""
 
     @property
     def _sigmas(self) -> Floats:
-        return 1.0 if self._rows[2] is None else self._rows[2]
+        return 1.0 if self.rows.sigmas is None else self.rows.sigmas
 
     @property
     def _bins(self) -> Indices:
-        return np.zeros(1, np.int64) if self._rows[3] is None else self._rows[3].astype(np.int64)
+        return np.zeros(1, np.int64) if self.rows.bins is None else self.rows.bins.astype(np.int64)

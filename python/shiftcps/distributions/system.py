@@ -6,26 +6,27 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .. import _engine
 from .._inputs import floats, options
 from .._inputs.floats import FINITE, NUMBER, POSITIVE, PROBABILITY, RATIO, REFUSED
+from .._typing import Rows
 from .base import SIDES
-from .calibration import calibrate, merge
+from .calibration import OPTIONAL_INPUTS, Calibration, check_given
 from .split import SplitDistribution
+from .system_base import System
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
-    from os import PathLike
 
     from numpy.typing import ArrayLike
 
+    from .._io import Part
     from .._typing import Backend, Side
-    from .scores import Scores
+    from ..scores import Score
 
 _NO_BINS = {None: None}
 
 
-class PredictiveSystem:
+class PredictiveSystem(System):
     """A weighted split conformal predictive system.
 
     It turns a model's predictions into distributions whose p-values are exactly uniform, on
@@ -56,7 +57,7 @@ class PredictiveSystem:
     array([0.375])
     """
 
-    __slots__ = ("__weakref__", "_codes", "_scores", "_table")
+    kind = "predictive"
 
     def __init__(
         self,
@@ -67,21 +68,29 @@ class PredictiveSystem:
         bins: ArrayLike | None = None,
         backend: Backend | None = None,
     ) -> None:
-        engine = _engine.resolve(backend)
-        self.__setstate__(calibrate(residuals, likelihood_ratios, sigmas, bins, engine))
+        self.__setstate__(Calibration.of(residuals, likelihood_ratios, sigmas, bins, backend))
 
     @classmethod
-    def _of(cls, scores: Scores) -> Self:
+    def from_calibration(cls, calibration: Calibration) -> Self:
+        """Build a system on rows that are already checked."""
         system = cls.__new__(cls)
-        system.__setstate__(scores)
+        system.__setstate__(calibration)
         return system
 
-    def __getstate__(self) -> Scores:
-        return self._scores
+    @property
+    def calibration(self) -> Calibration:
+        """The calibration rows' scores, ratios and bins."""
+        return self._calibration
 
-    def __setstate__(self, scores: Scores) -> None:
-        self._scores, self._table = scores, scores.table
-        self._codes: dict[Any, Any] = _NO_BINS if scores.labels is None else scores.labels.codes
+    def _restore(self, calibration: Calibration, part: Part) -> None:
+        self.__setstate__(calibration)
+
+    def __getstate__(self) -> Calibration:
+        return self._calibration
+
+    def __setstate__(self, calibration: Calibration) -> None:
+        self._calibration, self._table, labels = calibration, calibration.table, calibration.labels
+        self._codes: dict[Any, Any] = _NO_BINS if labels is None else labels.codes
 
     def predict(
         self,
@@ -112,9 +121,8 @@ class PredictiveSystem:
         array([[ -8.,   8.],
                [-16.,  16.]])
         """
-        scores = self._scores
-        if (likelihood_ratios is not None, sigmas is not None, bins is not None) != scores.given:
-            self._check_given(likelihood_ratios=likelihood_ratios, sigmas=sigmas, bins=bins)
+        calibration = self._calibration
+        self._check_given(OPTIONAL_INPUTS, likelihood_ratios, sigmas, bins)
         centres = floats.column(y_hat, "y_hat", FINITE, None, True)
         if isinstance(centres, float):
             lengths = (len(each) for each in (likelihood_ratios, sigmas, bins) if np.ndim(each))  # type: ignore[arg-type]
@@ -125,10 +133,10 @@ class PredictiveSystem:
             ratios = floats.column(likelihood_ratios, "likelihood_ratios", RATIO, rows, True)
         if sigmas is not None:
             scales = floats.column(sigmas, "sigmas", POSITIVE, rows, True)
-        if scores.labels is None:
-            return SplitDistribution(scores, (centres, ratios, scales, None))
-        codes, unseen = scores.labels.encode_rows(bins, "bins", rows)
-        return SplitDistribution(scores, (centres, ratios, scales, codes), unseen)
+        if calibration.labels is None:
+            return SplitDistribution(calibration, Rows(centres, ratios, scales))
+        codes, unseen = calibration.labels.encode_rows(bins, "bins", rows)
+        return SplitDistribution(calibration, Rows(centres, ratios, scales, codes), unseen)
 
     def cdf_one(
         self,
@@ -158,6 +166,7 @@ class PredictiveSystem:
         >>> PredictiveSystem([1, 2, 3]).cdf_one(12.5, y_hat=10.0)
         0.625
         """
+        # The engine checks plain numbers itself, in a fraction of the time that Python would take.
         try:
             return self._table.cdf_one(y, tau, y_hat, likelihood_ratio, sigma, self._codes[bin])
         except REFUSED:
@@ -165,7 +174,7 @@ class PredictiveSystem:
         return self._table.cdf_one(
             floats.scalar(y, "y", NUMBER),
             floats.scalar(tau, "tau", PROBABILITY),
-            *self._checked_row(y_hat, likelihood_ratio, sigma, bin),
+            *self.checked_row(y_hat, likelihood_ratio, sigma, bin),
         )
 
     def quantile_one(
@@ -203,7 +212,7 @@ class PredictiveSystem:
         except REFUSED:
             pass
         options.choice(side, "side", SIDES)
-        row = self._checked_row(y_hat, likelihood_ratio, sigma, bin)
+        row = self.checked_row(y_hat, likelihood_ratio, sigma, bin)
         return self._table.quantile_one(floats.scalar(q, "q", PROBABILITY), side, *row)
 
     def interval_one(
@@ -239,53 +248,8 @@ class PredictiveSystem:
             return self._table.interval_one(confidence, y_hat, likelihood_ratio, sigma, code)
         except REFUSED:
             pass
-        row = self._checked_row(y_hat, likelihood_ratio, sigma, bin)
+        row = self.checked_row(y_hat, likelihood_ratio, sigma, bin)
         return self._table.interval_one(floats.scalar(confidence, "confidence", PROBABILITY), *row)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the system to a versioned ``.npz`` file that holds no pickle.
-
-        The file is replaced in one step, so a reader finds the old system or the new one, whole.
-        It holds every calibration row's score, ratio and bin.
-
-        Parameters
-        ----------
-        path : str or path-like
-            Used as given; no suffix is added.
-
-        Examples
-        --------
-        >>> from tempfile import TemporaryDirectory
-        >>> with TemporaryDirectory() as folder:
-        ...     PredictiveSystem(range(1, 100)).save(f"{folder}/system.npz")
-        ...     PredictiveSystem.load(f"{folder}/system.npz").interval_one(0.0)
-        (5.0, 95.0)
-        """
-        from . import storage
-
-        storage.save(self._scores, path)
-
-    @classmethod
-    def load(cls, path: str | PathLike[str], *, backend: Backend | None = None) -> Self:
-        """Read a system that `save` wrote, under either backend.
-
-        Parameters
-        ----------
-        path : str or path-like
-        backend : {"rust", "numpy"}, optional
-
-        Returns
-        -------
-        PredictiveSystem
-
-        Raises
-        ------
-        ValueError
-            If the file is truncated, corrupt, inconsistent, too large or from a newer release.
-        """
-        from . import storage
-
-        return cls._of(storage.load(path, _engine.resolve(backend)))
 
     @classmethod
     def merge(cls, systems: Iterable[PredictiveSystem]) -> Self:
@@ -311,53 +275,46 @@ class PredictiveSystem:
         for position, part in enumerate(parts):
             if not isinstance(part, PredictiveSystem):
                 raise TypeError(f"systems[{position}] is a {type(part).__name__}, not a system")
-        return cls._of(merge([part._scores for part in parts]))
+        return cls.from_calibration(Calibration.merge([part.calibration for part in parts]))
 
-    @property
-    def effective_sample_size(self) -> float:
-        """How many unweighted rows the calibration set is worth: ``sum(w)**2 / sum(w**2)``.
+    def _check_given(self, names: tuple[str, ...], *values: Any) -> None:
+        for name, value, expected in zip(names, values, self._calibration.given, strict=True):
+            check_given(name, value, expected)
 
-        Examples
-        --------
-        >>> PredictiveSystem([1, 2, 3], likelihood_ratios=[1, 1, 0]).effective_sample_size
-        2.0
-        """
-        return self._scores.effective_sample_size
-
-    @property
-    def backend(self) -> Backend:
-        """The engine in use: ``"rust"`` or ``"numpy"``."""
-        return self._scores.backend
-
-    @property
-    def bins(self) -> tuple[Hashable, ...] | None:
-        """The labels of the calibration's bins, or None if it had none."""
-        return None if self._scores.labels is None else tuple(self._scores.labels.codes)
-
-    def __len__(self) -> int:
-        return self._scores.size
-
-    def __repr__(self) -> str:
-        names = ("weighted", "with sigmas", f"{len(self._codes)} bins")
-        traits = [name for name, given in zip(names, self._scores.given, strict=True) if given]
-        return f"<PredictiveSystem: {', '.join([f'{len(self)} rows', *traits, self.backend])}>"
-
-    def _check_given(self, **arguments: Any) -> None:
-        for (name, value), expected in zip(arguments.items(), self._scores.given, strict=True):
-            if expected and value is None:
-                raise ValueError(f"{name} must be given at prediction, as it was at calibration")
-            if not expected and value is not None:
-                raise ValueError(f"{name} was not given at calibration, so it cannot be used now")
-
-    def _checked_row(
+    def checked_row(
         self, y_hat: Any, ratio: Any, sigma: Any, bin: Any
     ) -> tuple[float, float | None, float | None, int | None]:
-        """Convert a row that the engine refused, or say what is wrong with it."""
-        self._check_given(likelihood_ratio=ratio, sigma=sigma, bin=bin)
-        labels = self._scores.labels
+        """Return one row as the engine's table takes it, or say what is wrong with it."""
+        self._check_given(("likelihood_ratio", "sigma", "bin"), ratio, sigma, bin)
+        labels = self._calibration.labels
         return (
             floats.scalar(y_hat, "y_hat"),
             None if ratio is None else floats.scalar(ratio, "likelihood_ratio", RATIO),
             None if sigma is None else floats.scalar(sigma, "sigma", POSITIVE),
             None if labels is None else int(labels.encode_rows(bin, "bin", 1)[0][0]),
         )
+
+
+class ScoreSystem(System):
+    """A system that calibrates the numbers that its `score` gives, and maps its answers back."""
+
+    score: Score
+    _system: PredictiveSystem
+
+    @property
+    def score_system(self) -> PredictiveSystem:
+        """The system of the scores, whose predictions are all zero."""
+        return self._system
+
+    @property
+    def calibration(self) -> Calibration:
+        """The calibration rows' scores, ratios and bins."""
+        return self._system.calibration
+
+    def _restore(self, calibration: Calibration, part: Part) -> None:
+        if calibration.given.sigmas:
+            raise ValueError(f"its table has sigmas, which a {type(self).__name__} does not take")
+        self._system = PredictiveSystem.from_calibration(calibration)
+
+    def _of_scores(self, rows: int, ratios: Any, bins: Any) -> SplitDistribution:
+        return self._system.predict(np.zeros(rows), likelihood_ratios=ratios, bins=bins)

@@ -7,63 +7,55 @@ out as suits each row, which is narrower, but is proved only for distributions t
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..primitives import flagged
+from ..base import PredictiveDistribution
 from ..robust import Envelope, scale_odds
-from .offset import tied_range
 
 if TYPE_CHECKING:
     from ..._engine.protocol import Pairs
-    from ..._typing import Array, Floats, Indices, Side
-    from ..base import PredictiveDistribution
+    from ..._typing import Array, Floats, Side
     from .convolution import Convolution
 
 
-class EffectBounds(Envelope):
+class EffectBounds(Envelope, PredictiveDistribution):
     """Bounds for any dependence, with the summaries of independence."""
 
-    _centre: Convolution
+    inner: Convolution
 
-    def __init__(self, centre: Convolution, gamma: float = 1.0) -> None:
-        self._centre, self._gamma = centre, gamma
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._centre, self._gamma)
+    def __init__(self, inner: Convolution, gamma: float = 1.0) -> None:
+        self.inner, self._gamma = inner, gamma
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, bounds for any dependence>"
 
-    def _take(self, rows: Indices) -> Self:
-        return type(self)(self._centre._take(rows), self._gamma)
-
     def _robust(self, gamma: float) -> PredictiveDistribution:
-        return type(self)(self._centre, min(self._gamma * gamma, 1e150))
+        return type(self)(self.inner, min(self._gamma * gamma, 1e150))
 
     def _arms(self) -> tuple[PredictiveDistribution, PredictiveDistribution]:
-        treated, control, gamma = self._centre.treated, self._centre.control, self._gamma
+        treated, control, gamma = self.inner.treated, self.inner.control, self._gamma
         return (treated, control) if gamma == 1 else (treated.robust(gamma), control.robust(gamma))
 
     def _lower(self, y: Floats, tau: Floats) -> Array:
-        least = tied_range(y, self._centre._offset, self._centre._error)[0]
-        return 1 - self._tail(self._centre.difference.negated_pairs, -least)
+        least = self.inner.to_inner(y, -1)
+        return 1 - self._tail(self.inner.difference.negated_pairs, -least)
 
     def _upper(self, y: Floats, tau: Floats) -> Array:
-        greatest = tied_range(y, self._centre._offset, self._centre._error)[1]
-        return self._tail(self._centre.difference.pairs, greatest)
+        greatest = self.inner.to_inner(y, 1)
+        return self._tail(self.inner.difference.pairs, greatest)
 
     def _tail(self, pairs: Pairs, limits: Array) -> Array:
         """Return the least level whose lower bound is above each limit."""
-        tests = self._centre.test_weights()
+        tests = self.inner.test_weights()
         if limits.ndim == 2:
             tests = tests[0].repeat(limits.shape[1]), tests[1].repeat(limits.shape[1])
         share = pairs.least_share(limits.ravel(), *tests).reshape(limits.shape)
         return np.minimum(2 * self._widened(share), 1.0)
 
     def _test_mass(self) -> Array:
-        share = np.maximum(self._centre.treated._test_mass(), self._centre.control._test_mass())
+        share = np.maximum(self.inner.treated._test_mass(), self.inner.control._test_mass())
         return np.minimum(2 * self._widened(share), 1.0)
 
     def _widened(self, share: Array) -> Array:
@@ -76,14 +68,14 @@ class EffectBounds(Envelope):
         tails = (1 - levels) / 2
         return treated._bounds(1 - tails, "upper") - control._bounds(tails, "lower")
 
-    def _intervals(self, confidence: float) -> tuple[Array, bool]:
-        treated, control = (arm._intervals((1 + confidence) / 2)[0] for arm in self._arms())
-        treated[:, 0] -= control[:, 1]
-        treated[:, 1] -= control[:, 0]
-        return flagged(treated)
+    def _central(self, confidences: Array) -> Array:
+        treated, control = (arm._central((1 + confidences) / 2) for arm in self._arms())
+        treated[:, ::2] -= control[:, 1::2]
+        treated[:, 1::2] -= control[:, ::2]
+        return treated
 
     def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
-        return self._intervals(confidence)[0]
+        return self._central(np.array([confidence]))
 
     def _cause_of_unbounded(self) -> str:
-        return self._centre._cause_of_unbounded() + " Each arm has only half of a tail to spend."
+        return self.inner._cause_of_unbounded() + " Each arm has only half of a tail to spend."

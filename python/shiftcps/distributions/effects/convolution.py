@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..robust import RobustDistribution
+from ..._typing import Rows
+from ..base import RobustDistribution
+from ..draws import second_uniforms
 from ..split import SplitDistribution
 from .difference import MAX_LISTED, Difference
 from .offset import ROUNDING, Offset
@@ -33,8 +35,8 @@ class Convolution(Offset):
     def __len__(self) -> int:
         return len(self.treated)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.difference, self.treated, self.control)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "inner"}
 
     def _take(self, rows: Indices) -> Self:
         return type(self)(self.difference, self.treated._take(rows), self.control._take(rows))
@@ -42,30 +44,35 @@ class Convolution(Offset):
     def test_weights(self) -> tuple[Array, Array]:
         """Return the rows' weights in the treated and the control arm."""
         a, b = self.difference.terms
-        ratios = self.treated._rows[1], self.control._rows[1]
+        ratios = self.treated.rows.ratios, self.control.rows.ratios
         return a.test_weights(ratios[0], len(self)), b.test_weights(ratios[1], len(self))
 
     @cached_property
-    def _inner(self) -> PredictiveDistribution:  # type: ignore[override]
+    def inner(self) -> PredictiveDistribution:  # type: ignore[override]
+        """The differences of the arms' scores."""
         (a, b), (test_a, test_b) = self.difference.terms, self.test_weights()
         tests = test_a * (b.total + test_b) + a.total * test_b
         if self.difference.size > MAX_LISTED:
             return SweptDifference(self.difference, tests)
-        return SplitDistribution(self.difference.listed, (np.zeros(len(self)), tests, None, None))
+        return SplitDistribution(self.difference.listed, Rows(np.zeros(len(self)), tests))
 
     @cached_property
-    def _offset(self) -> Array:  # type: ignore[override]
-        return self.treated._rows[0] - self.control._rows[0]
+    def offset(self) -> Array:  # type: ignore[override]
+        """The differences of the arms' predictions."""
+        return self.treated.rows.y_hat - self.control.rows.y_hat
 
     @cached_property
     def _error(self) -> Floats:  # type: ignore[override]
         # Only atoms that outcomes can hit exactly need it, and an outlier must not blur the rest.
         ties = sum(term.largest_tie for term in self.difference.terms)
-        predictions: Array = np.abs(self.treated._rows[0]) + np.abs(self.control._rows[0])
+        predictions: Array = np.abs(self.treated.rows.y_hat) + np.abs(self.control.rows.y_hat)
         return 2 * ROUNDING * (predictions + ties)
 
-    def _sample(self, size: int, rng: np.random.Generator) -> Array:
-        return self.treated._sample(size, rng) - self.control._sample(size, rng)
+    def _sample(self, uniforms: Array) -> Array:
+        return self.treated._sample(uniforms) - self.control._sample(second_uniforms(uniforms))
+
+    def _fingerprints(self) -> Array:
+        return np.hstack([self.treated._fingerprints(), self.control._fingerprints()])
 
     def _mean(self) -> Array:
         return self.treated._mean() - self.control._mean()
@@ -78,8 +85,7 @@ class Convolution(Offset):
         return self.difference.size
 
     def _robust(self, gamma: float) -> PredictiveDistribution:
-        # A pair's weight is the product of two ratios, each of which may be off.
-        return _RobustConvolution(self, gamma * gamma)
+        return RobustDistribution(self, gamma, ratios=2)
 
     def _calibration_weights(self) -> Array:
         return self.difference.scarcer_arm[1].weights_by_rank
@@ -90,8 +96,3 @@ class Convolution(Offset):
             f" The {name} arm is the scarcer: its {scores.size:,} calibration units are worth "
             f"{scores.effective_sample_size:,.0f} unweighted ones."
         )
-
-
-class _RobustConvolution(RobustDistribution):
-    def _robust(self, gamma: float) -> PredictiveDistribution:
-        return super()._robust(gamma * gamma)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ... import _engine
-from ..scores import Scores
+from ..calibration import Calibration, Columns
 
 if TYPE_CHECKING:
     from ..._engine.protocol import Pairs
@@ -33,7 +33,7 @@ class Term(NamedTuple):
     largest_tie: float
 
     @classmethod
-    def of(cls, scores: Scores) -> Term:
+    def of(cls, scores: Calibration) -> Term:
         """Merge the equal scores of a system without bins."""
         values, ratios, _ = scores.table.points()
         scale = float(ratios.max())
@@ -69,7 +69,7 @@ class Term(NamedTuple):
 class Difference:
     """Each treated score minus each control score. It never changes, so it is freely shared."""
 
-    def __init__(self, treated: Scores, control: Scores) -> None:
+    def __init__(self, treated: Calibration, control: Calibration) -> None:
         self._scores = treated, control
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -96,16 +96,16 @@ class Difference:
         return self._pair(*(term.negated() for term in self.terms))
 
     @cached_property
-    def listed(self) -> Scores:
+    def listed(self) -> Calibration:
         """The differences in a table; of coarsened arms if there are more than `MAX_LISTED`."""
         smaller, larger = sorted(self.terms, key=lambda term: len(term.values))
         b, b_weights = smaller.coarsened(isqrt(MAX_LISTED))
         a, a_weights = larger.coarsened(MAX_LISTED // len(b))
         sums, weights = np.add.outer(a, b).ravel(), np.outer(a_weights, b_weights).ravel()
-        return Scores(sums, weights, None, None, False, self._scores[0].backend)
+        return Calibration(Columns(sums, weights, None), None, False, self._scores[0].backend)
 
     @cached_property
-    def scarcer_arm(self) -> tuple[str, Scores]:
+    def scarcer_arm(self) -> tuple[str, Calibration]:
         """The name and the scores of the arm with the smaller effective sample."""
         arms = zip(("treated", "control"), self._scores, strict=True)
         return min(arms, key=lambda arm: arm[1].effective_sample_size)

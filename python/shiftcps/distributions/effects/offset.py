@@ -1,97 +1,64 @@
-"""What distributions share that add a known number to each row of another."""
-
-from __future__ import annotations
+"""Distributions that add a known number to each row of another."""
 
 from sys import float_info
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..._engine.levels import outward_sign
-from ..base import PredictiveDistribution
-from ..robust import by_row
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..._typing import Array, Floats, Side
+from ..._typing import Array, Floats
+from ..base import MappedDistribution
+from ..primitives import Primitives, by_row
 
 #: More than the relative error of the few roundings between a score and an effect.
 ROUNDING = 2 * float_info.epsilon
 
 
-def tied_range(y: Floats, offset: Array, error: Floats) -> tuple[Array, Array]:
-    """Return the least and the greatest number that `offset` may have moved to `y`.
+class Offset(MappedDistribution):
+    """The distribution `inner`, moved by each row's `offset`."""
 
-    Subtracting the offset again seldom gives back the same float, which would break every tie.
-    """
-    with np.errstate(over="ignore"):
-        centred = y - by_row(offset, y)
-        margin = ROUNDING * np.minimum(np.abs(y), float_info.max)
-        margin = margin + by_row(ROUNDING * np.abs(offset) + error, y)
-        return centred - margin, np.add(centred, margin, out=margin)
-
-
-class Offset(PredictiveDistribution):
-    """The distribution `_inner`, moved by each row's `_offset`."""
-
-    _inner: PredictiveDistribution
-    _offset: Array
+    per_row = ("offset",)
+    offset: Array
     #: How far rounding may have moved a row's atoms before the offset was added.
     _error: Floats = 0.0
+    _p_values, _symmetric = Primitives._p_values, Primitives._symmetric
 
-    def __len__(self) -> int:
-        return len(self._offset)
+    def to_inner(self, y: Floats, outward: float) -> Array:
+        """Return the least or the greatest number that the offset may have moved to `y`.
 
-    def _cdf(self, y: Floats, tau: Floats) -> Array:
-        least, greatest = tied_range(y, self._offset, self._error)
-        if isinstance(tau, float) and tau in (0, 1):
-            return self._inner._cdf(greatest if tau else least, tau)
-        below, up_to = self._inner._cdf(least, 0.0), self._inner._cdf(greatest, 1.0)
-        return np.asarray(np.minimum(below + by_row(tau, y) * (up_to - below), up_to))
+        Subtracting the offset again seldom gives back the same float, which would break every tie.
+        """
+        with np.errstate(over="ignore"):
+            margin = ROUNDING * np.minimum(np.abs(y), float_info.max)
+            margin = margin + by_row(ROUNDING * np.abs(self.offset) + self._error, y)
+            return np.asarray(y - by_row(self.offset, y) + outward * margin)
 
-    def _test_mass(self) -> Array:
-        return self._inner._test_mass()
-
-    def _quantiles(self, levels: Array, side: Side) -> tuple[Array, bool]:
-        bounds, finite = self._inner._quantiles(levels, side)
-        return self._moved(bounds, outward_sign(levels, side)), finite
-
-    def _intervals(self, confidence: float) -> tuple[Array, bool]:
-        bounds, finite = self._inner._intervals(confidence)
-        return self._moved(bounds, (-1.0, 1.0)), finite
-
-    def _draw(self, levels: Array) -> Array:
-        return self._inner._draw(levels) + self._offset[:, None]
+    def from_inner(self, values: Array, outward: Array) -> Array:
+        """Add the offset. Rounding keeps order, so what was inside a bound stays inside."""
+        return values + (self.offset[:, None] + outward * np.reshape(self._error, (-1, 1)))
 
     def _crps(self, y: Floats) -> Array:
-        return self._inner._crps(y - self._offset)
+        return self.inner._crps(y - self.offset)
 
-    def _expect(self, f: Callable[..., Array], *columns: Array) -> Array:
-        return self._inner._expect(
-            lambda values, offset, *others: f(values + offset, *others), self._offset, *columns
+    def _expect(self, f: Any, *columns: Array) -> Array:
+        return self.inner._expect(
+            lambda values, offset, *others: f(values + offset, *others), self.offset, *columns
         )
 
     def _mean(self) -> Array:
-        return self._inner._mean() + self._offset
+        return self.inner._mean() + self.offset
 
     def _std(self) -> Array:
-        return self._inner._std()
+        return self.inner._std()
 
-    @property
-    def _atom_count(self) -> int:
-        return self._inner._atom_count
 
-    def _atoms(self) -> tuple[Array, Array]:
-        values, weights = self._inner._atoms()
-        return values + self._offset[:, None], weights
+class ObservedEffect(Offset):
+    """The effect for units with one outcome observed, which leaves only the other uncertain.
 
-    def _calibration_weights(self) -> Array:
-        return self._inner._calibration_weights()
+    It is ``Y(1) - y`` for a control and ``-Y(0) + y`` for a treated unit, from the two terms.
+    """
 
-    def _moved(self, bounds: Array, signs: Any) -> Array:
-        """Move (m, k) bounds in place. Rounding keeps order, so what was inside stays inside."""
-        # NumPy is slow to broadcast over rows as short as these.
-        for column, sign in zip(bounds.T, signs, strict=True):
-            column += self._offset + sign * self._error
-        return bounds
+    def __init__(self, missing: Primitives, observed: Array) -> None:
+        self.inner, self.offset = missing, observed
+
+    def _cause_of_unbounded(self) -> str:
+        return " The other arm is too small, or has too few units like these."

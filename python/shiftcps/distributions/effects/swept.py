@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..._engine.levels import slack, weight_at
-from ..base import MAX_ATOMS, PredictiveDistribution
-from ..primitives import CHUNK_ATOMS
-from ..robust import by_row
+from ..._typing import Rows
+from ..base import PredictiveDistribution
+from ..primitives import CHUNK_ATOMS, by_row
+from ..summaries import MAX_ATOMS
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -44,6 +45,10 @@ class SweptDifference(PredictiveDistribution):
     def _test_mass(self) -> Array:
         return self._tests / (self._total + self._tests)
 
+    def _share_up_to(self, y: Floats) -> Array:
+        shares = np.minimum(self._weight_up_to(y) / self._total, 1.0)
+        return np.asarray(shares + by_row(np.zeros(len(self)), y))
+
     def _one_sided(self, levels: Array, side: Side) -> Array:
         total, test = self._total, self._tests[:, None]
         if side == "lower":
@@ -60,7 +65,7 @@ class SweptDifference(PredictiveDistribution):
         return np.broadcast_to(self._select(targets), (len(self), levels.shape[1])).copy()
 
     def _crps(self, y: Floats) -> Array:
-        return self._difference.listed.table.crps((np.zeros(len(self)), 0.0, None, None), y)
+        return self._difference.listed.table.crps(Rows(np.zeros(len(self)), 0.0), y)
 
     def _expect(self, f: Callable[..., Array], *columns: Array) -> Array:
         if self._atom_count > MAX_ATOMS:

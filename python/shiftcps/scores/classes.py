@@ -11,14 +11,31 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inputs import floats, options
+from .base import Score
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._typing import Array
+    from .._typing import Array, Floats, Mask, Vector
 
 # A model's probabilities may be off by its rounding, which can be float32's.
 _PROBABILITY = floats.Domain(-1e-6, 1 + 1e-6, "between 0 and 1")
+
+
+class ClassScore(Score):
+    """A class's conformity score, negated. The outputs are (m, classes) conformity scores.
+
+    Negated, a p-value is the distribution function, with no subtraction from one to round.
+    """
+
+    def scores(self, outputs: Array, y: Vector) -> Array:
+        """Return the (m,) scores of classes, which are given as columns of the outputs."""
+        return np.asarray(-outputs[np.arange(len(outputs)), y])
+
+    def region(self, outputs: Array, low: Floats, high: Floats = np.inf) -> Mask:
+        """Return an (m, classes) mask. A limit may also have a column for each class."""
+        low, high = (end if np.ndim(end) == 2 else np.reshape(end, (-1, 1)) for end in (low, high))
+        return np.asarray((outputs <= -low) & (outputs >= -high))
 
 
 def probability_matrix(probabilities: Any, name: str = "probabilities") -> Array:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
-from .. import _engine
-from .primitives import tabulate, take
-from .selecting import SelectingDistribution
+from ... import _engine
+from ..base import PredictiveDistribution
+from ..primitives import tabulate, take
 from .weights import Weights
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from .._engine.protocol import Rows, Table
-    from .._typing import Array, Floats, Indices, Side
+    from ..._engine.protocol import Table
+    from ..._typing import Array, Floats, Indices, Rows, Side
 
 #: With more labels a row than this, sorting the atoms is faster than comparing with each label.
 _FEW_LABELS = 32
@@ -31,10 +31,8 @@ class Lister(Protocol):
         """Return the (m, n) atoms of some rows."""
 
 
-class ListedDistribution(SelectingDistribution):
+class ListedDistribution(PredictiveDistribution):
     """Holds the atoms if the rows make one chunk, and otherwise only the rows' features."""
-
-    __slots__ = ("_lister", "_source", "_test", "_weights")
 
     def __init__(self, lister: Lister | None, source: Any, weights: Weights, test: Floats) -> None:
         """Take features for `lister` as `source`, or without one the atoms themselves."""
@@ -44,9 +42,6 @@ class ListedDistribution(SelectingDistribution):
 
     def __len__(self) -> int:
         return int(self._source.shape[0])
-
-    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self._lister, self._source, self._weights, self._test)
 
     def _take(self, rows: Indices) -> Self:
         test = self._test if isinstance(self._test, float) else self._test[rows]
@@ -95,6 +90,12 @@ class ListedDistribution(SelectingDistribution):
         crps, labels = _engine.load(_engine.backend()).listed_crps, np.full(len(self), y)
         return self._fill(lambda rows, atoms: crps(atoms, self._weights.shares, labels[rows]), ())
 
+    def _bounds(self, levels: Array, side: Side) -> Array:
+        return self._select(levels[None], side)
+
+    def _draw(self, levels: Array) -> Array:
+        return self._select(levels, "point")
+
     def _select(self, levels: Array, side: Side) -> Array:
         engine, weights = _engine.load(_engine.backend()), self._weights
 
@@ -105,8 +106,8 @@ class ListedDistribution(SelectingDistribution):
         return self._fill(select, levels.shape[1:])
 
     def _tabulate(self, rows: slice, atoms: Array) -> tuple[Table, Rows]:
-        table, (y_hat, _, sigmas, bins) = tabulate(atoms, self._weights.values)
-        return table, (y_hat, take(self._test, rows), sigmas, bins)
+        table, table_rows = tabulate(atoms, self._weights.values)
+        return table, table_rows._replace(ratios=take(self._test, rows))
 
     def _fill(self, answer: Callable[[slice, Array], Array], shape: tuple[int, ...]) -> Array:
         if self._lister is None and len(self._source):

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.levels import MAX_TEST_WEIGHT
-from .._inputs import floats
-from .._typing import Array, Floats
-from .calibration import checked_scores
+from ..._engine.levels import MAX_TEST_WEIGHT
+from ..._inputs import floats
+from ..._typing import Array, Floats
+from ..calibration import checked_scores
 
 
 class Weights:

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .. import _engine
-from .._engine.twin.sums import running_sums
-from .scores import Scores
-from .selecting import SelectingDistribution
+from ... import _engine
+from ..._engine.twin.sums import running_sums
+from ..._typing import Rows
+from ..base import PredictiveDistribution
+from ..calibration import Calibration, Columns
 
 if TYPE_CHECKING:
-    from .._engine.protocol import Runs, Table
-    from .._typing import Array, Codes, Floats, Indices, Side
+    from ..._engine.protocol import Runs, Table
+    from ..._typing import Array, Codes, Floats, Indices, Side
     from .weights import Weights
 
 #: Fewer searches than this do not repay a call to the engine, so small folds are asked together.
@@ -28,7 +29,7 @@ class Folds:
         self._given, self.weights = (scores, weights, codes, scaled), weights
         backend = _engine.backend()
         self.engine = _engine.load(backend)
-        self._sorted = Scores(scores, weights.values, codes, None, scaled, backend)
+        self._sorted = Calibration(Columns(scores, weights.values, codes), None, scaled, backend)
         self.table = self._sorted.table
         self.scores, self.sorted_weights, self.edges = self.table.points()
         self.sizes = np.diff(self.edges)
@@ -63,14 +64,12 @@ class Folds:
         return means, deviations
 
 
-class CrossDistribution(SelectingDistribution):
+class CrossDistribution(PredictiveDistribution):
     """The atoms ``y_hat + sigma * score`` of every fold, each with its own model's `y_hat`.
 
     `y_hat` and `sigmas` are (K, m). Pooling gives all folds one test weight. Averaging gives each
     its own, which comes to the same as pooling with fold k's weights divided by ``W_k + v``.
     """
-
-    __slots__ = ("_averaged", "_folds", "_sigmas", "_test", "_y_hat")
 
     def __init__(
         self, folds: Folds, y_hat: Array, sigmas: Array | None, test: Floats, averaged: bool
@@ -80,9 +79,6 @@ class CrossDistribution(SelectingDistribution):
 
     def __len__(self) -> int:
         return int(self._y_hat.shape[1])
-
-    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
-        return type(self), (self._folds, self._y_hat, self._sigmas, self._test, self._averaged)
 
     def _take(self, rows: Indices) -> Self:
         sigmas = None if self._sigmas is None else self._sigmas.take(rows, axis=1)
@@ -116,7 +112,7 @@ class CrossDistribution(SelectingDistribution):
         if 2 * placed.size > _SEARCHES:
             for fold, table in enumerate(self._folds.tables):
                 sigmas = None if self._sigmas is None else self._sigmas[fold]
-                below = table.cdf((self._y_hat[fold], 0.0, sigmas, None), y, tau).T
+                below = table.cdf(Rows(self._y_hat[fold], 0.0, sigmas), y, tau).T
                 placed += np.multiply(below, masses[fold], out=below)
         elif placed.size:
             for start in range(0, len(masses), step := _SEARCHES // placed.size):
@@ -130,9 +126,15 @@ class CrossDistribution(SelectingDistribution):
         """Ask several folds at once for the share of their weight below `y`: ([k,] folds, m)."""
         y_hat, codes = self._y_hat[group], self._folds.codes[group]
         sigmas = None if self._sigmas is None else self._sigmas[group].ravel()
-        rows = y_hat.ravel(), 0.0, sigmas, codes.repeat(len(self))
+        rows = Rows(y_hat.ravel(), 0.0, sigmas, codes.repeat(len(self)))
         below = self._folds.table.cdf(rows, _repeated(y, len(codes)), _repeated(tau, len(codes)))
         return below.T.reshape(below.shape[1:] + y_hat.shape)
+
+    def _bounds(self, levels: Array, side: Side) -> Array:
+        return self._select(levels[None], side)
+
+    def _draw(self, levels: Array) -> Array:
+        return self._select(levels, "point")
 
     def _select(self, levels: Array, side: Side) -> Array:
         masses, _, test = self._masses()

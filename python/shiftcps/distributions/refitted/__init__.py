@@ -1,0 +1,1 @@
+"""Distributions of systems that fit their model more than once: cross and full conformal."""
