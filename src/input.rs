@@ -5,6 +5,9 @@ use crate::Error;
 /// The most calibration rows that one system holds, so that table positions fit 32 bits.
 pub const MAX_POINTS: usize = 500_000_000;
 
+/// Each bin takes nine more positions.
+const MAX_BINS: usize = 400_000_000;
+
 /// A closed range of allowed numbers. NaN lies in none.
 #[derive(Clone, Copy)]
 pub(crate) struct Domain {
@@ -99,7 +102,7 @@ impl<'a> Calibration<'a> {
         check_length("sigmas", self.sigmas.map_or(rows, <[_]>::len), rows)?;
         check_length("bins", self.bins.map_or(rows, <[_]>::len), rows)?;
         let bins = self.bins.unwrap_or_default();
-        match bins.iter().position(|&bin| bin as usize >= rows.max(1 << 16)) {
+        match bins.iter().position(|&bin| bin as usize >= rows.clamp(1 << 16, MAX_BINS)) {
             None => Ok(()),
             Some(position) => Err(Error::Value {
                 argument: "bins",

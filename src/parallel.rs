@@ -3,7 +3,8 @@
 //! Threads live for one call. Starting them costs tens of microseconds, and in return there is no
 //! pool to hang in a forked child or to idle in a server.
 
-use std::sync::{LazyLock, Mutex};
+use std::panic::resume_unwind;
+use std::sync::{Mutex, OnceLock};
 use std::thread;
 
 /// Fewer rows than this do not repay starting a thread.
@@ -11,18 +12,31 @@ pub const ROWS_PER_THREAD: usize = 32_768;
 /// Rows that a thread takes at a time.
 pub const CHUNK: usize = 8_192;
 
-static CORES: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+static CORES: OnceLock<usize> = OnceLock::new();
+
+/// [`OnceLock::get_or_init`], but with nothing locked while `build` runs: a child that was forked
+/// meanwhile would wait for ever. Threads that meet here may each build the value.
+#[inline]
+pub fn cached<T>(cell: &OnceLock<T>, build: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = build();
+        cell.get_or_init(|| value)
+    })
+}
+
+/// The count in a variable. OpenMP's may list one for each level of nesting, outermost first.
+fn thread_limit(name: &str) -> Option<usize> {
+    std::env::var(name).ok()?.split(',').next()?.trim().parse().ok().filter(|&count| count > 0)
+}
 
 fn thread_count(rows: usize) -> usize {
     if rows < 2 * ROWS_PER_THREAD {
         return 1;
     }
     // joblib and Dask tell their workers how many threads to use through OpenMP's variable.
-    let limit = ["SHIFTCPS_NUM_THREADS", "OMP_NUM_THREADS"]
-        .iter()
-        .find_map(|name| std::env::var(name).ok()?.trim().parse().ok().filter(|&count| count > 0));
-    limit.unwrap_or_else(|| *CORES).min(rows / ROWS_PER_THREAD)
+    let limit = thread_limit("SHIFTCPS_NUM_THREADS").or_else(|| thread_limit("OMP_NUM_THREADS"));
+    let cores = || thread::available_parallelism().map_or(1, usize::from);
+    limit.unwrap_or_else(|| *cached(&CORES, cores)).min(rows / ROWS_PER_THREAD)
 }
 
 /// Runs `job` on every part of a task that spans `rows` rows, and says whether all returned true.
@@ -39,8 +53,11 @@ pub fn all<P>(
     let next = || queue.lock().expect("taking a part does not panic").next();
     let work = || std::iter::from_fn(next).fold(true, |ok, part| job(part) & ok);
     thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        others.into_iter().fold(work(), |ok, other| other.join().expect("jobs do not panic") & ok)
+        // If the system refuses a thread, those that started share its work.
+        let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let others: Vec<_> = (1..threads).map_while(start).collect();
+        let results = others.into_iter().map(|other| other.join());
+        results.fold(work(), |ok, other| other.unwrap_or_else(|cause| resume_unwind(cause)) & ok)
     })
 }
 

@@ -5,6 +5,7 @@
 
 use multiversion::multiversion;
 
+use crate::memory::require;
 use crate::sum::Sum;
 
 /// Values from which the buckets' range is judged.
@@ -67,6 +68,7 @@ fn find_homes(values: &[f64], count: usize, homes: &mut [u32]) {
 
 impl Buckets {
     fn deal(&mut self, values: &[f64], weights: &[f64], count: usize) {
+        require::<[Atom; 3]>(values.len().saturating_sub(self.atoms.len()));
         self.atoms.resize(values.len(), Atom::default());
         self.homes.resize(values.len(), 0);
         find_homes(values, count, &mut self.homes);

@@ -6,6 +6,7 @@
 
 use super::block::Block;
 use crate::level::{Level, Side};
+use crate::memory::collected;
 use crate::table::{BLOCK, Bin, Table};
 
 const WIDTH: usize = 16;
@@ -55,7 +56,7 @@ impl Anchors {
     pub fn new(batch: super::Batch, level: Level) -> Self {
         let (table, rows) = (batch.table, batch.rows.bins.map_or(0, <[_]>::len));
         let bins = if rows >= ROWS_PER_BIN * table.bins.len() { &table.bins[..] } else { &[] };
-        Self { level, of_bins: bins.iter().map(|bin| Anchor::new(table, bin, level)).collect() }
+        Self { level, of_bins: collected(bins.iter().map(|bin| Anchor::new(table, bin, level))) }
     }
 
     /// Leaves the score of each lane's quantile in `scores`, unless searching for all is quicker.

@@ -1,6 +1,7 @@
 //! A block of test rows, copied into small arrays that loops can run over without strides.
 
 use crate::Rows;
+use crate::memory::prefetch;
 use crate::table::{BLOCK, Bin, Column, Table, test_weight};
 
 /// An input that broadcasts over a result with one row for each test row.
@@ -26,6 +27,10 @@ impl<'a, T: Copy> Grid<'a, T> {
             out.fill(*value);
         } else if self.row_step == span.width {
             out.copy_from_slice(&self.values[span.first..][..span.len]);
+            // The next block arrives while this one is searched.
+            for line in (BLOCK..2 * BLOCK).step_by(64 / size_of::<T>()) {
+                prefetch(self.values, span.first + line);
+            }
         } else {
             let (mut row, mut column) = (span.first / span.width, span.first % span.width);
             for slot in out.iter_mut() {
@@ -163,17 +168,7 @@ impl<'a> Block<'a> {
     /// column, `approach` first hears of a position near each, to prefetch what goes with it.
     #[inline(always)]
     pub fn find(&mut self, column: &Column, targets: &[f64; BLOCK], approach: impl Fn(usize)) {
-        let (bins, targets) = (&self.table.bins, &targets[self.lanes()]);
-        if self.rows.bins.is_some() {
-            column.find_all(
-                bins,
-                |lane| self.bin_number[lane] as usize,
-                targets,
-                &mut self.position,
-                approach,
-            );
-        } else {
-            column.find_all(bins, |_| 0, targets, &mut self.position, approach);
-        }
+        let (numbers, targets) = (self.rows.bins.map(|_| &self.bin_number), &targets[self.lanes()]);
+        column.find_all(&self.table.bins, numbers, targets, &mut self.position, approach);
     }
 }

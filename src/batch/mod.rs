@@ -15,9 +15,9 @@ use multiversion::multiversion;
 
 use crate::input::Domain;
 use crate::level::{Level, Side, weight_exceeding, weight_reaching};
-use crate::memory::prefetch;
+use crate::memory::{collected, prefetch};
 use crate::rounding::{above, first_label, last_label, lower_label, upper_label};
-use crate::table::{BLOCK, Table, smoothed};
+use crate::table::{BLOCK, Gap, Table, smoothed};
 use crate::{Rows, parallel};
 
 /// The most scores that a sweep passes.
@@ -53,13 +53,14 @@ impl Batch<'_> {
     /// The CRPS of one label for each row.
     pub fn crps(self, y: &[f64], out: &mut [f64]) {
         self.table.scores.expect(out.len(), &self.table.bins);
-        parallel::fill(out, 1, |first, out| crps(self, Grid::new(y, 1), first, out));
+        let gaps = self.table.gaps();
+        parallel::fill(out, 1, |first, out| crps(self, gaps, Grid::new(y, 1), first, out));
     }
 
     /// Each row's quantile at each level. Says whether all are finite.
     pub fn quantiles(self, levels: &[Level], out: &mut [f64]) -> bool {
         self.expect_quantiles(out.len());
-        let levels: Vec<_> = levels.iter().map(|&level| Anchors::new(self, level)).collect();
+        let levels = collected(levels.iter().map(|&level| Anchors::new(self, level)));
         parallel::fill(out, levels.len(), |first, out| quantiles(self, &levels, first, out))
     }
 
@@ -139,7 +140,7 @@ fn cdf(
         y.load(span, &mut scores);
         tau.load(span, &mut taus);
         block.score(&mut scores);
-        block.find(&batch.table.scores, &scores, |near| prefetch(&batch.table.weights.keys[near]));
+        block.find(&batch.table.scores, &scores, |near| prefetch(&batch.table.weights.keys, near));
         for lane in block.lanes() {
             (below[lane], up_to[lane]) =
                 batch.table.weights_around(block.position[lane] as usize, scores[lane]);
@@ -160,14 +161,14 @@ fn cdf(
     "x86_64+avx512f+avx512vl+avx512dq+avx512bw+bmi2+popcnt",
     "x86_64+avx2+bmi2+popcnt"
 ))]
-fn crps(batch: Batch, y: Grid<f64>, first: usize, out: &mut [f64]) -> bool {
+fn crps(batch: Batch, gaps: &[Gap], y: Grid<f64>, first: usize, out: &mut [f64]) -> bool {
     let mut block = Block::new(batch.table, batch.rows);
-    let (gaps, mut scores) = (batch.table.gaps(), [0.0; BLOCK]);
+    let mut scores = [0.0; BLOCK];
     for (span, out) in blocks(first, 1, 1, out) {
         block.load(span);
         y.load(span, &mut scores);
         block.score(&mut scores);
-        block.find(&batch.table.scores, &scores, |near| prefetch(&gaps[near]));
+        block.find(&batch.table.scores, &scores, |near| prefetch(gaps, near));
         for (lane, out) in block.lanes().zip(out) {
             *out = block.sigma[lane]
                 * batch.table.crps(gaps, block.position[lane] as usize, scores[lane]);
@@ -187,7 +188,7 @@ fn search_quantiles(
     for lane in block.lanes() {
         scores[lane] = level_of(lane).weight(block.total[lane], block.test[lane]);
     }
-    block.find(&table.weights, scores, |near| prefetch(&table.scores.keys[near]));
+    block.find(&table.weights, scores, |near| prefetch(&table.scores.keys, near));
     for lane in block.lanes() {
         let (bin, position) = (block.bin(lane), block.position[lane] as usize);
         scores[lane] = table.scores.keys
@@ -390,7 +391,7 @@ fn first_labels_reaching(
     targets: &[f64; BLOCK],
     labels: &mut [f64; BLOCK],
 ) {
-    block.find(&table.weights, targets, |near| prefetch(&table.scores.keys[near]));
+    block.find(&table.weights, targets, |near| prefetch(&table.scores.keys, near));
     let mut placed = [0.0; BLOCK];
     for lane in block.lanes() {
         let position = block.position[lane] as usize;

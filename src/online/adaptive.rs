@@ -1,11 +1,13 @@
 //! What the rules that follow drift have in common: the system beneath, and the loop over labels.
 
 use std::borrow::Borrow;
+use std::ops::Range;
 
 pub(crate) use sealed::{Forecaster, Rule};
 
 use super::{check_labels, row_at};
 use crate::input::{Domain, check_length};
+use crate::memory::zeroed;
 use crate::{Error, PredictiveSystem, Row, Rows, Side};
 
 /// These methods trust their input, so only this crate can name them.
@@ -17,6 +19,8 @@ mod sealed {
         fn cdf(&self, row: Row, y: f64, tau: f64) -> Result<f64, Error>;
         fn quantile(&self, row: Row, level: f64, side: Side) -> Result<f64, Error>;
         fn check_learnable(&self, rows: Rows) -> Result<(), Error>;
+        /// Makes room to learn `more` labels.
+        fn reserve(&mut self, _more: usize) {}
         /// Takes a checked row and label.
         fn learn(&mut self, row: Row, y: f64);
     }
@@ -79,6 +83,7 @@ pub trait Adaptive: Rule {
             check_length("issued", issued.len(), self.width())?;
             Domain::NUMBER.check("issued", issued)?;
         }
+        system.reserve(1);
         self.adapt(system, row, y, issued)?;
         system.learn(row, y);
         Ok(())
@@ -96,25 +101,27 @@ pub trait Adaptive: Rule {
         y: &[f64],
         delay: usize,
     ) -> Result<Vec<f64>, Error> {
-        let mut bounds = vec![0.0; y.len() * self.width()];
-        replay_into(self, system, rows, y, delay, &mut bounds)?;
+        system.check_learnable(rows)?;
+        check_labels(rows, y)?;
+        let (mut bounds, delay) = (zeroed(y.len() * self.width()), delay.min(y.len()));
+        replay_steps(self, system, rows, y, delay, 0..y.len() + delay, &mut bounds)?;
         Ok(bounds)
     }
 }
 
-/// As [`Adaptive::replay`], into room for all the bounds.
-pub(crate) fn replay_into(
+/// Some of the `y.len() + delay` steps of a checked [`Adaptive::replay`], given room for all bounds.
+pub(crate) fn replay_steps(
     rule: &mut (impl Rule + ?Sized),
     system: &mut impl Forecaster,
     rows: Rows,
     y: &[f64],
     delay: usize,
+    steps: Range<usize>,
     bounds: &mut [f64],
 ) -> Result<(), Error> {
-    system.check_learnable(rows)?;
-    check_labels(rows, y)?;
-    let (width, delay) = (rule.width(), delay.min(y.len()));
-    for step in 0..y.len() + delay {
+    let width = rule.width();
+    system.reserve(steps.len());
+    for step in steps {
         if step < y.len() {
             rule.issue(system, row_at(rows, step), &mut bounds[step * width..][..width])?;
         }

@@ -12,6 +12,7 @@ use multiversion::multiversion;
 use super::INSIDE_UNIT;
 use crate::Error;
 use crate::input::Domain;
+use crate::memory::collected;
 
 pub(crate) const BETS: usize = 12;
 /// A bet's capital is a float times a whole power of this, 2^127, so its logarithm is unbounded.
@@ -64,7 +65,7 @@ impl ShiftMonitor {
     /// For a p-value outside `[0, 1]`, before any is used.
     pub fn update(&mut self, p_values: &[f64]) -> Result<Vec<f64>, Error> {
         Domain::PROBABILITY.check("p_values", p_values)?;
-        let mut path = p_values.to_vec();
+        let mut path = collected(p_values.iter().copied());
         bet(self, &mut path);
         Ok(path)
     }

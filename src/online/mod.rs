@@ -11,7 +11,7 @@ pub(crate) mod weights;
 
 pub use adaptive::Adaptive;
 #[cfg(feature = "python")]
-pub(crate) use adaptive::replay_into;
+pub(crate) use adaptive::replay_steps;
 pub(crate) use adaptive::{Forecaster, Rule};
 pub use intervals::AdaptiveIntervals;
 #[cfg(feature = "python")]

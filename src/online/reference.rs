@@ -8,6 +8,7 @@ use multiversion::multiversion;
 
 use super::tree::Tree;
 use crate::input::{Domain, check_length};
+use crate::memory::with_capacity;
 use crate::table::smoothed;
 use crate::{Error, MAX_POINTS};
 
@@ -23,7 +24,7 @@ use crate::{Error, MAX_POINTS};
 /// ```
 #[derive(Debug, Clone)]
 pub struct ReferenceSample {
-    counts: Tree,
+    pub(crate) counts: Tree,
     memory: u32,
 }
 
@@ -53,17 +54,20 @@ impl ReferenceSample {
 
     /// The residuals held, in order of size.
     pub fn residuals(&self) -> Vec<f64> {
-        let entries = self.counts.entries().into_iter();
-        entries
-            .flat_map(|(residual, count)| std::iter::repeat_n(residual, count as usize))
-            .collect()
+        let mut residuals = with_capacity(self.counts.total() as usize);
+        for (residual, count) in self.counts.entries() {
+            residuals.resize(residuals.len() + count as usize, residual);
+        }
+        residuals
     }
 }
 
 #[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
 fn rank_and_add(sample: &mut ReferenceSample, residuals: &[f64], draws: &[[f64; 2]]) -> Vec<f64> {
-    let (counts, mut p_values) = (&mut sample.counts, Vec::with_capacity(residuals.len()));
+    let (counts, mut p_values) = (&mut sample.counts, with_capacity(residuals.len()));
+    counts.reserve(residuals.len().min(sample.memory as usize));
     for (&residual, &[tau, choice]) in residuals.iter().zip(draws) {
+        counts.reserve(1);
         let (held, (below, up_to)) = (counts.total() as u32, counts.add(residual + 0.0, 1));
         p_values.push(smoothed(
             ((below as u32).into(), (up_to as u32).into()),

@@ -6,7 +6,7 @@ use super::weights::{Arrival, ONE, Weights, units};
 use super::{Forecaster, UP_TO_ONE, at, check_labels, row_at};
 use crate::input::{Domain, Given, check_column};
 use crate::level::Level;
-use crate::memory::zeroed;
+use crate::memory::{collected, zeroed};
 use crate::table::{smoothed, test_weight};
 use crate::{Calibration, Error, MAX_POINTS, PredictiveSystem, Row, Rows, Side};
 
@@ -168,7 +168,8 @@ impl OnlinePredictiveSystem {
     pub(crate) fn decayed_points(&self) -> (Vec<f64>, Vec<f64>) {
         let weights = &self.weights;
         let fresh = Arrival { ratio: 1.0, time: weights.now };
-        weights.points.iter().map(|&(score, point)| (score, weights.relative(point, fresh))).unzip()
+        let ratios = weights.points.iter().map(|point| weights.relative(point.1, fresh));
+        (collected(weights.points.iter().map(|point| point.0)), collected(ratios))
     }
 
     #[inline]
@@ -219,6 +220,7 @@ fn replay(
     confidence: f64,
 ) -> Replay {
     let (mut p_values, mut intervals) = (zeroed(y.len()), zeroed(y.len()));
+    system.weights.reserve(y.len());
     for (index, &y) in y.iter().enumerate() {
         let row = row_at(rows, index);
         let place = system.place(row);
@@ -249,8 +251,13 @@ impl Forecaster for OnlinePredictiveSystem {
     }
 
     #[inline]
+    fn reserve(&mut self, more: usize) {
+        self.weights.reserve(more);
+    }
+
+    #[inline]
     fn learn(&mut self, row: Row, y: f64) {
-        self.weighted = Some(row.ratio.is_some());
         self.weights.push(y - row.y_hat, row.ratio.unwrap_or(1.0));
+        self.weighted = Some(row.ratio.is_some());
     }
 }

@@ -8,7 +8,7 @@
 
 use bytemuck::Zeroable;
 
-use crate::memory::{prefetch, zeroed};
+use crate::memory::{collected, prefetch, reserve, with_capacity, zeroed};
 
 const FANOUT: usize = 16;
 /// Entries in each node of a newly packed tree.
@@ -90,14 +90,14 @@ impl Tree {
         let mut nodes = zeroed(entries.len() / (FANOUT / 2) + 4);
         nodes.clear();
         let leaves = entries.chunks(PACKED).map(|run| run.iter().map(|&(key, w)| (key, w, 0)));
-        let mut level: Vec<Slot> = leaves.map(|slots| push(&mut nodes, Node::of(slots))).collect();
+        let mut level: Vec<Slot> = collected(leaves.map(|slots| push(&mut nodes, Node::of(slots))));
         if level.is_empty() {
             level.push(push(&mut nodes, Node::of([])));
         }
         let mut height = 0;
         while level.len() > 1 {
             let parents = level.chunks(PACKED).map(|run| Node::of(run.iter().copied()));
-            level = parents.map(|node| push(&mut nodes, node)).collect();
+            level = collected(parents.map(|node| push(&mut nodes, node)));
             height += 1;
         }
         Self { root: nodes.len() - 1, nodes, height, entries: entries.len(), total: level[0].1 }
@@ -108,15 +108,27 @@ impl Tree {
         self.total
     }
 
+    /// The size of a copy.
+    #[cfg(feature = "python")]
+    pub fn bytes(&self) -> usize {
+        size_of_val(self.nodes.as_slice())
+    }
+
+    /// Makes room for one more score for certain, and for `more` in all but contrived orders.
+    #[inline(always)]
+    pub fn reserve(&mut self, more: usize) {
+        reserve(&mut self.nodes, more / 4 + self.height + 2);
+    }
+
     /// Starts loading a score's leaf in a large tree, so that several waits for memory overlap.
     #[inline(always)]
     pub fn expect(&self, score: f64) {
         if self.nodes.len() > CACHED {
-            let mut node = &self.nodes[self.root];
+            let mut id = self.root;
             for _ in 0..self.height {
-                node = &self.nodes[node.children[node.child_for(score)] as usize];
+                id = self.nodes[id].children[self.nodes[id].child_for(score)] as usize;
             }
-            prefetch(node);
+            prefetch(&self.nodes, id);
         }
     }
 
@@ -211,15 +223,16 @@ impl Tree {
 
     /// Every score with its weight, in order.
     pub fn entries(&self) -> Vec<(f64, u128)> {
-        let mut level = vec![&self.nodes[self.root]];
-        for _ in 0..self.height {
-            let children = level.iter().flat_map(|node| &node.children[..node.len]);
-            level = children.map(|&id| &self.nodes[id as usize]).collect();
+        let (mut entries, mut waiting) = (with_capacity(self.entries), vec![(self.root, 0)]);
+        while let Some((id, depth)) = waiting.pop() {
+            let Node { len, keys, children, weights } = &self.nodes[id];
+            if depth == self.height {
+                entries.extend((0..*len).map(|i| (keys[i], weights[i])));
+            } else {
+                waiting.extend(children[..*len].iter().rev().map(|&id| (id as usize, depth + 1)));
+            }
         }
-        level
-            .iter()
-            .flat_map(|leaf| (0..leaf.len).map(|i| (leaf.keys[i], leaf.weights[i])))
-            .collect()
+        entries
     }
 
     #[cold]

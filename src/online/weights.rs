@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use multiversion::multiversion;
 
 use super::tree::Tree;
+use crate::memory::{collected, exhausted, require, with_capacity};
 
 /// The units in the anchor's weight.
 pub const ONE: f64 = (1_u128 << 80) as f64;
@@ -45,6 +46,29 @@ impl Weights {
         Self { points: VecDeque::new(), window, decay, now: 0, anchor, tree }
     }
 
+    /// Makes room for `more` points, so that running out of memory changes nothing.
+    #[inline(always)]
+    pub fn reserve(&mut self, more: usize) {
+        let more = self.reserve_points(more);
+        self.tree.reserve(more);
+        // Left over if there was no memory to do this after the last point.
+        if self.tree.total() >= MOST_TOTAL {
+            self.move_anchor();
+        }
+    }
+
+    /// Returns how many of them the window lets it grow by.
+    #[inline(always)]
+    fn reserve_points(&mut self, more: usize) -> usize {
+        let held = self.points.len();
+        let more = self.window.map_or(more, |window| more.min(window.saturating_sub(held) + 1));
+        if self.points.capacity() - held < more {
+            require::<(f64, Arrival)>(more.max(held));
+            self.points.try_reserve(more).unwrap_or_else(|_| exhausted());
+        }
+        more
+    }
+
     /// Adds one checked point.
     #[inline]
     pub fn push(&mut self, score: f64, ratio: f64) {
@@ -55,6 +79,7 @@ impl Weights {
     /// compiled into its caller, for that caller's processor.
     #[inline(always)]
     pub fn rank_and_push(&mut self, score: f64, ratio: f64) -> (u128, u128) {
+        self.reserve(1);
         self.tree.expect(score);
         if let (Some(_), Some(next_to_leave)) = (self.window, self.points.get(1)) {
             self.tree.expect(next_to_leave.0);
@@ -78,8 +103,10 @@ impl Weights {
     /// Adds checked points, by one sort if they outnumber those held.
     pub fn extend(&mut self, points: impl ExactSizeIterator<Item = (f64, f64)>) {
         if points.len() <= self.points.len() {
+            self.reserve(points.len());
             return points.for_each(|(score, ratio)| self.push(score, ratio));
         }
+        self.reserve_points(points.len());
         for (score, ratio) in points {
             self.record(score, ratio);
             self.pop_expired();
@@ -106,9 +133,9 @@ impl Weights {
     }
 
     /// Fills the tree from the points. It is false if their weights do not fit this anchor.
+    #[cfg(feature = "python")]
     pub fn rebuild(&mut self) -> bool {
-        let entries: Vec<_> =
-            self.points.iter().map(|&(score, at)| (score, self.units(at))).collect();
+        let entries = collected(self.points.iter().map(|&(score, at)| (score, self.units(at))));
         let fits = entries.iter().fold(0, |sum, entry| entry.1.saturating_add(sum)) < MOST_TOTAL;
         if fits {
             self.tree = Tree::new(entries);
@@ -140,22 +167,21 @@ impl Weights {
 
     #[cold]
     fn move_anchor(&mut self) {
-        let (mut heaviest, mut first_kept) = (None, self.points.len());
-        for index in (0..self.points.len()).rev() {
-            let point = self.points[index];
+        let (mut heaviest, mut kept) = (None, with_capacity(self.points.len()));
+        for &point in self.points.iter().rev() {
             let weight = heaviest.map_or(f64::INFINITY, |newer| self.relative(point.1, newer));
             if weight > 1.0 && point.1.ratio > 0.0 {
                 heaviest = Some(point.1);
             }
             if weight >= FORGOTTEN || self.decay == 1.0 {
-                first_kept -= 1;
-                self.points[first_kept] = point;
+                kept.push(point);
             }
         }
-        self.points.drain(..first_kept);
-        self.points.shrink_to(2 * self.points.len() + 1);
-        self.anchor = heaviest.unwrap_or(self.anchor);
-        self.rebuild();
+        kept.reverse();
+        let anchor = heaviest.unwrap_or(self.anchor);
+        let entries = kept.iter().map(|&(score, at)| (score, units(self.relative(at, anchor))));
+        self.tree = Tree::new(collected(entries));
+        (self.points, self.anchor) = (kept.into(), anchor);
     }
 }
 

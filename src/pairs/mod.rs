@@ -7,6 +7,7 @@
 mod select;
 mod union;
 
+use crate::memory::require;
 use crate::parallel;
 use crate::sum::Sum;
 
@@ -26,6 +27,7 @@ struct Sample {
 impl Sample {
     fn new(values: &[f64], weights: &[f64]) -> Self {
         assert!(!values.is_empty() && values.len() == weights.len());
+        require::<[f64; 3]>(values.len());
         let mut sum = Sum::default();
         Self {
             padded: [&[f64::NEG_INFINITY; STRIDE], values].concat(),

@@ -4,6 +4,7 @@
 //! that hold a target are entered, and nearby targets share the way there.
 
 use super::{Pairs, STRIDE};
+use crate::memory::{collected, with_capacity};
 use crate::sum::Sum;
 
 /// The most pairs listed at once for the sake of many targets.
@@ -26,7 +27,7 @@ type Target = (f64, usize);
 impl Pairs {
     /// Writes the least sum at which the cumulative weight reaches each target, or else the largest.
     pub fn select(&self, targets: &[f64], out: &mut [f64]) {
-        let mut targets: Vec<Target> = targets.iter().copied().zip(0..).collect();
+        let mut targets: Vec<Target> = collected(targets.iter().copied().zip(0..targets.len()));
         let mut windows = vec![(self.bottom(), self.top(), &mut targets[..])];
         while let Some((start, end, targets)) = windows.pop() {
             if targets.is_empty() {
@@ -78,7 +79,7 @@ impl Pairs {
     }
 
     fn select_by_listing(&self, start: Cut, end: Cut, targets: &[Target], out: &mut [f64]) {
-        let mut listed = Vec::with_capacity((end.pairs - start.pairs) as usize);
+        let mut listed = with_capacity((end.pairs - start.pairs) as usize);
         let mut count = self.a.weights.len();
         for (&b, &weight) in self.b.values().iter().zip(&self.b.weights) {
             count = self.a.descend(count, b, end.below);

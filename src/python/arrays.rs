@@ -1,14 +1,17 @@
 //! Passing NumPy arrays in and out.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use multiversion::multiversion;
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArrayDyn};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use pyo3::types::PyFloat;
 
 use crate::input::Domain;
+use crate::memory::OutOfMemory;
 use crate::parallel;
 
 pub type Array<'py, T = f64> = Bound<'py, PyArrayDyn<T>>;
@@ -58,6 +61,23 @@ pub fn run<T: Ungil>(py: Python<'_>, size: usize, job: impl Ungil + FnOnce() -> 
     if size < DETACH_FROM { job() } else { py.detach(job) }
 }
 
+/// Runs `job`, and raises `MemoryError` if one of [`crate::memory`]'s allocations fails in it.
+pub fn allocating<T>(job: impl FnOnce() -> T) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(job)).map_err(|cause| match cause.downcast::<OutOfMemory>() {
+        Ok(_) => PyMemoryError::new_err("shiftcps could not allocate enough memory"),
+        Err(other) => resume_unwind(other),
+    })
+}
+
+/// [`run`], for a job that is [`allocating`].
+pub fn try_run<T: Ungil>(
+    py: Python<'_>,
+    size: usize,
+    job: impl Ungil + FnOnce() -> T,
+) -> PyResult<T> {
+    allocating(|| run(py, size, job))
+}
+
 /// A new array, which `fill` must write all of, with what `fill` returned. NumPy allocates it, so
 /// running out of memory is a `MemoryError` and small arrays come from NumPy's cache.
 pub fn filled<'py, T: Send>(
@@ -77,7 +97,7 @@ pub fn filled<'py, T: Send>(
     };
     // SAFETY: the array is new, so nothing else refers to it.
     let out = unsafe { array.as_slice_mut() }?;
-    let result = run(py, out.len(), || fill(out));
+    let result = try_run(py, out.len(), || fill(out))?;
     Ok((array, result))
 }
 

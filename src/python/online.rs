@@ -1,33 +1,51 @@
 //! The engine's online table, as `shiftcps._engine.streams.OnlineTable` describes it.
 
-use std::sync::{Mutex, MutexGuard};
+use std::ops::Range;
 
+use numpy::PyArray1;
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
 
-use super::arrays::{Array, Floats, run, values};
-use super::table::{PyRows, rows_of};
+use super::arrays::{Array, Floats, allocating, filled, try_run, values};
+use crate::input::{check_column, check_length};
+use crate::memory::{collected, require, with_capacity};
 use crate::online::weights::Arrival;
-use crate::{OnlinePredictiveSystem, Row, Side};
+use crate::{Error, OnlinePredictiveSystem, Row, Rows, Side};
 
 pub type Vector<'py, T = f64> = Bound<'py, PyArray1<T>>;
-pub type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 /// Residuals, ratios and arrival times; the time now; the anchor; and whether it is weighted.
 type State<F, I> = (F, F, I, i64, (f64, i64), Option<bool>);
 
 /// A step of a stream costs about as much as this many values of a batch.
-pub const STEP: usize = 16;
+const STEP: usize = 16;
+/// Steps between two looks for Ctrl-C.
+const STRETCH: usize = 1 << 16;
 
-/// Locks, letting other threads run while it waits.
-pub fn lock<'a, T>(py: Python<'_>, mutex: &'a Mutex<T>) -> MutexGuard<'a, T> {
-    mutex.lock_py_attached(py).expect("no input makes the engine panic")
+/// Runs `job` on stretches of `0..steps`, and stops between them for a signal. A batch of up to a
+/// sixteenth of the points `held` is one stretch, so that its caller need keep no copy to go back to.
+pub fn interruptible(
+    py: Python,
+    steps: usize,
+    held: usize,
+    mut job: impl Send + FnMut(Range<usize>) -> Result<(), Error>,
+) -> PyResult<()> {
+    let stretch = STRETCH.max(held / 16);
+    for start in (0..steps.max(1)).step_by(stretch) {
+        py.check_signals()?;
+        let part = start..steps.min(start + stretch);
+        try_run(py, STEP * part.len(), || job(part))??;
+    }
+    Ok(())
 }
 
-#[pyclass(frozen, module = "shiftcps._engine._rust")]
-pub struct OnlineTable(pub(super) Mutex<OnlinePredictiveSystem>);
+/// Some rows of a column in which one value may stand for all.
+fn cut<'a>(column: &'a [f64], part: &Range<usize>) -> &'a [f64] {
+    if column.len() == 1 { column } else { &column[part.clone()] }
+}
+
+#[pyclass(module = "shiftcps._engine._rust")]
+pub struct OnlineTable(pub(super) OnlinePredictiveSystem);
 
 fn row(y_hat: f64, ratio: Option<f64>) -> Row {
     Row { ratio, ..Row::new(y_hat) }
@@ -37,105 +55,127 @@ fn row(y_hat: f64, ratio: Option<f64>) -> Row {
 impl OnlineTable {
     #[new]
     fn new(window: Option<usize>, decay: f64) -> PyResult<Self> {
-        Ok(Self(Mutex::new(OnlinePredictiveSystem::new(window, decay)?)))
+        Ok(Self(OnlinePredictiveSystem::new(window, decay)?))
     }
 
-    fn size(&self, py: Python) -> usize {
-        lock(py, &self.0).len()
+    fn copy(&self) -> PyResult<Self> {
+        allocating(|| {
+            require::<u8>(self.0.len() * size_of::<(f64, Arrival)>() + self.0.weights.tree.bytes());
+            Self(self.0.clone())
+        })
     }
 
-    fn weighted(&self, py: Python) -> Option<bool> {
-        lock(py, &self.0).weighted
+    fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    fn weighted(&self) -> Option<bool> {
+        self.0.weighted
     }
 
     #[pyo3(signature = (residual, ratio, /))]
-    fn update(&self, py: Python, residual: f64, ratio: Option<f64>) -> PyResult<()> {
-        Ok(lock(py, &self.0).update(residual, ratio)?)
+    fn update(&mut self, residual: f64, ratio: Option<f64>) -> PyResult<()> {
+        Ok(allocating(|| self.0.update(residual, ratio))??)
     }
 
-    fn extend(&self, py: Python, residuals: Array, ratios: Option<Floats>) -> PyResult<()> {
-        let residuals = values(&residuals)?;
+    fn extend(&mut self, py: Python, residuals: Array, ratios: Option<Floats>) -> PyResult<()> {
+        let (residuals, held) = (values(&residuals)?, self.0.len());
         let ratios = ratios.as_ref().map(Floats::values).transpose()?;
-        let system = &mut *lock(py, &self.0);
-        Ok(run(py, STEP * residuals.len(), || system.extend(residuals, ratios))?)
+        check_column("ratios", ratios.map_or(1, <[_]>::len), residuals.len())?;
+        if residuals.len() > held {
+            // One sort takes them all.
+            return Ok(try_run(py, STEP * residuals.len(), || self.0.extend(residuals, ratios))??);
+        }
+        interruptible(py, residuals.len(), held, |part| {
+            self.0.extend(&residuals[part.clone()], ratios.map(|ratios| cut(ratios, &part)))
+        })
     }
 
     #[pyo3(signature = (y, tau, y_hat, ratio, /))]
-    fn cdf_one(
-        &self,
-        py: Python,
-        y: f64,
-        tau: f64,
-        y_hat: f64,
-        ratio: Option<f64>,
-    ) -> PyResult<f64> {
-        Ok(lock(py, &self.0).cdf(row(y_hat, ratio), y, tau)?)
+    fn cdf_one(&self, y: f64, tau: f64, y_hat: f64, ratio: Option<f64>) -> PyResult<f64> {
+        Ok(self.0.cdf(row(y_hat, ratio), y, tau)?)
     }
 
     #[pyo3(signature = (level, side, y_hat, ratio, /))]
     fn quantile_one(
         &self,
-        py: Python,
         level: f64,
         side: Side,
         y_hat: f64,
         ratio: Option<f64>,
     ) -> PyResult<f64> {
-        Ok(lock(py, &self.0).quantile(row(y_hat, ratio), level, side)?)
+        Ok(self.0.quantile(row(y_hat, ratio), level, side)?)
     }
 
     #[pyo3(signature = (confidence, y_hat, ratio, /))]
     fn interval_one(
         &self,
-        py: Python,
         confidence: f64,
         y_hat: f64,
         ratio: Option<f64>,
     ) -> PyResult<(f64, f64)> {
-        Ok(lock(py, &self.0).interval(row(y_hat, ratio), confidence)?)
+        Ok(self.0.interval(row(y_hat, ratio), confidence)?)
     }
 
     fn replay<'py>(
-        &self,
-        rows: PyRows,
+        &mut self,
+        y_hat: Array,
+        ratios: Option<Floats>,
         y: Array<'py>,
         taus: Floats,
         confidence: f64,
-    ) -> PyResult<(Vector<'py>, Matrix<'py>)> {
-        let (py, rows, y, taus) = (y.py(), rows_of(&rows)?, values(&y)?, taus.values()?);
-        let replay = {
-            let system = &mut *lock(py, &self.0);
-            run(py, STEP * y.len(), || system.replay(rows, y, taus, confidence))?
-        };
-        let intervals = replay.intervals.into_flattened().into_pyarray(py).reshape([y.len(), 2])?;
-        Ok((replay.p_values.into_pyarray(py), intervals))
+    ) -> PyResult<(Vector<'py>, Array<'py>)> {
+        let (py, y, taus) = (y.py(), values(&y)?, taus.values()?);
+        let ratios = ratios.as_ref().map(Floats::values).transpose()?;
+        let rows = Rows { ratios, ..Rows::new(values(&y_hat)?) };
+        rows.check_lengths()?;
+        check_length("y", y.len(), rows.y_hat.len())?;
+        check_column("taus", taus.len(), y.len())?;
+        let mut p_values = allocating(|| with_capacity(y.len()))?;
+        let (intervals, result) = filled(py, &[y.len(), 2], |out| {
+            Python::attach(|py| {
+                interruptible(py, y.len(), self.0.len(), |part| {
+                    let ratios = ratios.map(|ratios| cut(ratios, &part));
+                    let rows = Rows { ratios, ..Rows::new(&rows.y_hat[part.clone()]) };
+                    let done =
+                        self.0.replay(rows, &y[part.clone()], cut(taus, &part), confidence)?;
+                    out.as_chunks_mut().0[part].copy_from_slice(&done.intervals);
+                    p_values.extend(done.p_values);
+                    Ok(())
+                })
+            })
+        })?;
+        result.map(|()| (p_values.into_pyarray(py), intervals))
     }
 
-    fn points<'py>(&self, py: Python<'py>) -> (Vector<'py>, Vector<'py>) {
-        let (residuals, ratios) = lock(py, &self.0).decayed_points();
-        (residuals.into_pyarray(py), ratios.into_pyarray(py))
+    fn points<'py>(&self, py: Python<'py>) -> PyResult<(Vector<'py>, Vector<'py>)> {
+        let (residuals, ratios) = allocating(|| self.0.decayed_points())?;
+        Ok((residuals.into_pyarray(py), ratios.into_pyarray(py)))
     }
 
-    fn state<'py>(&self, py: Python<'py>) -> State<Vector<'py>, Vector<'py, i64>> {
-        let system = lock(py, &self.0);
-        let (weighted, now, anchor) = (system.weighted, system.weights.now, system.weights.anchor);
-        let points = system.weights.points.iter().map(|&(score, at)| (score, at.ratio, at.time));
-        let (residuals, ratios, times): (Vec<_>, Vec<_>, Vec<_>) = points.collect();
-        // Making an array can run Python code, which must not find the lock held.
-        drop(system);
-        let (residuals, ratios) = (residuals.into_pyarray(py), ratios.into_pyarray(py));
-        (residuals, ratios, times.into_pyarray(py), now, (anchor.ratio, anchor.time), weighted)
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<State<Vector<'py>, Vector<'py, i64>>> {
+        let weights = &self.0.weights;
+        allocating(|| {
+            (
+                collected(weights.points.iter().map(|point| point.0)).into_pyarray(py),
+                collected(weights.points.iter().map(|point| point.1.ratio)).into_pyarray(py),
+                collected(weights.points.iter().map(|point| point.1.time)).into_pyarray(py),
+                weights.now,
+                (weights.anchor.ratio, weights.anchor.time),
+                self.0.weighted,
+            )
+        })
     }
 
-    fn restore(&self, py: Python, state: State<Array, Array<i64>>) -> PyResult<()> {
+    fn restore(&mut self, state: State<Array, Array<i64>>) -> PyResult<()> {
         let (residuals, ratios, times, now, (ratio, time), weighted) = state;
         let arrivals = values(&ratios)?.iter().zip(values(&times)?);
         let arrivals = arrivals.map(|(&ratio, &time)| Arrival { ratio, time });
-        let points = values(&residuals)?.iter().copied().zip(arrivals).collect();
-        let system = &mut *lock(py, &self.0);
-        let weights = &mut system.weights;
-        (weights.points, weights.now, weights.anchor) = (points, now, Arrival { ratio, time });
-        system.weighted = weighted;
-        if weights.rebuild() { Ok(()) } else { Err(PyValueError::new_err("its weights overflow")) }
+        let points = values(&residuals)?.iter().copied().zip(arrivals);
+        let weights = &mut self.0.weights;
+        weights.points = allocating(|| collected(points))?.into();
+        (weights.now, weights.anchor, self.0.weighted) = (now, Arrival { ratio, time }, weighted);
+        let fits = allocating(|| weights.rebuild())?;
+        if fits { Ok(()) } else { Err(PyValueError::new_err("its weights overflow")) }
     }
 }

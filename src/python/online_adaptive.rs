@@ -1,17 +1,12 @@
 //! The engine's tracker, as `shiftcps._engine.streams.Tracker` describes it.
 
-use std::sync::Mutex;
-
-use numpy::PyArray1;
-use numpy::prelude::*;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
-use super::arrays::{Array, filled, run, values};
-use super::online::{OnlineTable, STEP, Vector, lock};
+use super::arrays::{Array, allocating, filled, values};
+use super::online::{OnlineTable, interruptible};
 use super::table::{PyRows, Table, rows_of};
 use crate::input::check_length;
-use crate::online::{Rule, replay_into};
+use crate::online::{Forecaster, Rule, replay_steps};
 use crate::{Adaptive, AdaptiveIntervals, AdaptiveQuantiles, Row};
 
 type PyRow = (f64, Option<f64>, Option<f64>, Option<u32>);
@@ -20,131 +15,115 @@ fn row_of((y_hat, ratio, sigma, bin): PyRow) -> Row {
     Row { y_hat, ratio, sigma, bin }
 }
 
-#[derive(FromPyObject)]
-enum System {
-    Fixed(Py<Table>),
-    Online(Py<OnlineTable>),
-}
-
 enum AnyRule {
     Intervals(AdaptiveIntervals),
     Quantiles(AdaptiveQuantiles),
 }
 
-#[pyclass(frozen, module = "shiftcps._engine._rust")]
-pub struct Tracker {
-    system: System,
-    width: usize,
-    rule: Mutex<AnyRule>,
-}
+#[pyclass(module = "shiftcps._engine._rust")]
+pub struct Tracker(AnyRule);
 
-/// Evaluates `$body` with the rule and the system, whichever kinds they are, locked in that order.
+/// Evaluates `$body` with the rule and the table's system, whichever kinds they are.
 macro_rules! with_parts {
-    ($tracker:expr, $py:expr, |$rule:ident, $system:ident| $body:expr) => {
-        match &mut *lock($py, &$tracker.rule) {
-            AnyRule::Intervals($rule) => with_parts!(@system $tracker, $py, $system, $body),
-            AnyRule::Quantiles($rule) => with_parts!(@system $tracker, $py, $system, $body),
+    ($any_rule:expr, $table:expr, |$rule:ident, $system:ident| $body:expr) => {
+        match $any_rule {
+            AnyRule::Intervals($rule) => with_parts!(@system $table, $system, $body),
+            AnyRule::Quantiles($rule) => with_parts!(@system $table, $system, $body),
         }
     };
-    (@system $tracker:expr, $py:expr, $system:ident, $body:expr) => {
-        match &$tracker.system {
-            System::Fixed(table) => {
-                let $system = &mut &table.get().0;
-                $body
-            }
-            System::Online(table) => {
-                let $system = &mut *lock($py, &table.get().0);
-                $body
-            }
+    (@system $table:expr, $system:ident, $body:expr) => {
+        if let Ok(table) = $table.cast::<Table>() {
+            let $system = &mut &table.get().0;
+            $body
+        } else {
+            let $system = &mut $table.cast::<OnlineTable>()?.try_borrow_mut()?.0;
+            $body
         }
     };
-}
-
-impl AnyRule {
-    fn state(&mut self) -> &mut Vec<f64> {
-        match self {
-            Self::Intervals(rule) => &mut rule.state,
-            Self::Quantiles(rule) => &mut rule.state,
-        }
-    }
 }
 
 #[pymethods]
 impl Tracker {
     #[staticmethod]
-    fn of_intervals(system: System, confidence: f64, gamma: Option<f64>) -> PyResult<Self> {
-        let rule = match gamma {
+    fn of_intervals(confidence: f64, gamma: Option<f64>) -> PyResult<Self> {
+        Ok(Self(AnyRule::Intervals(match gamma {
             Some(gamma) => AdaptiveIntervals::aci(confidence, gamma)?,
             None => AdaptiveIntervals::dtaci(confidence)?,
-        };
-        Ok(Self { system, width: rule.width(), rule: Mutex::new(AnyRule::Intervals(rule)) })
+        })))
     }
 
     #[staticmethod]
-    fn of_quantiles(system: System, levels: Array, gamma: f64) -> PyResult<Self> {
-        let rule = AdaptiveQuantiles::new(values(&levels)?, gamma)?;
-        Ok(Self { system, width: rule.width(), rule: Mutex::new(AnyRule::Quantiles(rule)) })
+    fn of_quantiles(levels: Array, gamma: f64) -> PyResult<Self> {
+        Ok(Self(AnyRule::Quantiles(AdaptiveQuantiles::new(values(&levels)?, gamma)?)))
     }
 
-    fn levels(&self, py: Python) -> Vec<f64> {
-        match &*lock(py, &self.rule) {
+    fn levels(&self) -> Vec<f64> {
+        match &self.0 {
             AnyRule::Intervals(rule) => vec![rule.alpha()],
             AnyRule::Quantiles(rule) => rule.levels(),
         }
     }
 
-    #[pyo3(signature = (row, /))]
-    fn interval(&self, py: Python, row: PyRow) -> PyResult<(f64, f64)> {
-        let mut ends = [0.0; 2];
-        check_length("interval", ends.len(), self.width)?;
-        with_parts!(self, py, |rule, system| rule.issue(system, row_of(row), &mut ends))?;
-        Ok(ends.into())
+    #[pyo3(signature = (table, row, /))]
+    fn issue(&self, table: &Bound<PyAny>, row: PyRow) -> PyResult<Vec<f64>> {
+        with_parts!(&self.0, table, |rule, system| {
+            let mut bounds = vec![0.0; rule.width()];
+            rule.issue(system, row_of(row), &mut bounds)?;
+            Ok(bounds)
+        })
     }
 
-    #[pyo3(signature = (row, /))]
-    fn issue<'py>(&self, py: Python<'py>, row: PyRow) -> PyResult<Vector<'py>> {
-        let mut bounds = vec![0.0; self.width];
-        with_parts!(self, py, |rule, system| rule.issue(system, row_of(row), &mut bounds))?;
-        Ok(PyArray1::from_slice(py, &bounds))
+    #[pyo3(signature = (table, row, y, issued, /))]
+    fn update(
+        &mut self,
+        table: &Bound<PyAny>,
+        row: PyRow,
+        y: f64,
+        issued: Vec<f64>,
+    ) -> PyResult<()> {
+        with_parts!(&mut self.0, table, |rule, system| {
+            Ok(allocating(|| rule.update(system, row_of(row), y, Some(&issued)))??)
+        })
     }
 
-    #[pyo3(signature = (y, row, issued, /))]
-    fn update(&self, py: Python, y: f64, row: PyRow, issued: Option<Bound<PyAny>>) -> PyResult<()> {
-        let ends: [f64; 2];
-        let issued = match &issued {
-            None => None,
-            Some(bounds) if bounds.is_instance_of::<PyTuple>() => {
-                ends = bounds.extract::<(f64, f64)>()?.into();
-                Some(&ends[..])
-            }
-            // Subclasses, such as masked arrays, mean more than their numbers.
-            Some(bounds) => Some(values(bounds.cast_exact::<PyArray1<f64>>()?.to_dyn())?),
-        };
-        Ok(with_parts!(self, py, |rule, system| rule.update(system, row_of(row), y, issued))?)
-    }
-
-    fn replay<'py>(&self, rows: PyRows, y: Array<'py>, delay: usize) -> PyResult<Array<'py>> {
+    fn replay<'py>(
+        &mut self,
+        table: &Bound<PyAny>,
+        rows: PyRows,
+        y: Array<'py>,
+        delay: usize,
+    ) -> PyResult<Array<'py>> {
         let (py, rows, y) = (y.py(), rows_of(&rows)?, values(&y)?);
-        // Waiting for a lock needs the interpreter, which `filled` may have let go.
-        let (bounds, result) = filled(py, &[y.len(), self.width], |out| {
-            Python::attach(|py| {
-                with_parts!(self, py, |rule, system| {
-                    run(py, STEP * out.len(), || replay_into(rule, system, rows, y, delay, out))
+        check_length("y", y.len(), rows.y_hat.len())?;
+        let held = table.cast::<OnlineTable>().map_or(0, |table| table.borrow().0.len());
+        let delay = delay.min(y.len());
+        with_parts!(&mut self.0, table, |rule, system| {
+            system.check_learnable(rows)?;
+            let (bounds, result) = filled(py, &[y.len(), rule.width()], |out| {
+                Python::attach(|py| {
+                    interruptible(py, y.len() + delay, held, |steps| {
+                        replay_steps(rule, system, rows, y, delay, steps, out)
+                    })
                 })
-            })
-        })?;
-        result?;
-        Ok(bounds)
+            })?;
+            result.map(|()| bounds)
+        })
     }
 
-    fn state(&self, py: Python) -> Vec<f64> {
-        lock(py, &self.rule).state().clone()
+    fn state(&self) -> Vec<f64> {
+        match &self.0 {
+            AnyRule::Intervals(rule) => rule.state.clone(),
+            AnyRule::Quantiles(rule) => rule.state.clone(),
+        }
     }
 
-    fn restore(&self, py: Python, state: Vec<f64>) -> PyResult<()> {
-        let mut rule = lock(py, &self.rule);
-        check_length("state", state.len(), rule.state().len())?;
-        *rule.state() = state;
+    fn restore(&mut self, state: Vec<f64>) -> PyResult<()> {
+        let own = match &mut self.0 {
+            AnyRule::Intervals(rule) => &mut rule.state,
+            AnyRule::Quantiles(rule) => &mut rule.state,
+        };
+        check_length("state", state.len(), own.len())?;
+        *own = state;
         Ok(())
     }
 }

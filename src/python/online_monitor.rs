@@ -1,12 +1,12 @@
 //! The engine's martingale and reference sample; see `shiftcps._engine.streams`.
-//!
-//! Their one caller holds a lock of its own, which also covers its random draws.
 
 use numpy::prelude::*;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, run, values};
-use super::online::{STEP, Vector};
+use super::arrays::{Array, allocating, values};
+use super::online::{Vector, interruptible};
+use crate::input::check_length;
+use crate::memory::{require, with_capacity};
 use crate::online::BETS;
 use crate::{ReferenceSample, ShiftMonitor};
 
@@ -23,9 +23,13 @@ impl Martingale {
         Ok(Self(ShiftMonitor::new(false_alarm)?))
     }
 
-    fn update<'py>(&mut self, py: Python<'py>, p_values: Floats) -> PyResult<Vector<'py>> {
-        let p_values = p_values.values()?;
-        Ok(run(py, STEP * p_values.len(), || self.0.update(p_values))?.into_pyarray(py))
+    fn update<'py>(&mut self, py: Python<'py>, p_values: Array) -> PyResult<Vector<'py>> {
+        let p_values = values(&p_values)?;
+        let mut path = allocating(|| with_capacity(p_values.len()))?;
+        interruptible(py, p_values.len(), 0, |part| {
+            self.0.update(&p_values[part]).map(|done| path.extend(done))
+        })?;
+        Ok(path.into_pyarray(py))
     }
 
     fn log_value(&self) -> f64 {
@@ -58,10 +62,27 @@ impl Reference {
     fn p_values<'py>(&mut self, residuals: Array<'py>, draws: Array) -> PyResult<Vector<'py>> {
         let (py, residuals) = (residuals.py(), values(&residuals)?);
         let draws = values(&draws)?.as_chunks().0;
-        Ok(run(py, STEP * residuals.len(), || self.0.p_values(residuals, draws))?.into_pyarray(py))
+        check_length("draws", draws.len(), residuals.len())?;
+        let mut p_values = allocating(|| with_capacity(residuals.len()))?;
+        interruptible(py, residuals.len(), self.size(), |part| {
+            let done = self.0.p_values(&residuals[part.clone()], &draws[part]);
+            done.map(|done| p_values.extend(done))
+        })?;
+        Ok(p_values.into_pyarray(py))
     }
 
-    fn residuals<'py>(&self, py: Python<'py>) -> Vector<'py> {
-        self.0.residuals().into_pyarray(py)
+    fn copy(&self) -> PyResult<Self> {
+        allocating(|| {
+            require::<u8>(self.0.counts.bytes());
+            Self(self.0.clone())
+        })
+    }
+
+    fn size(&self) -> usize {
+        self.0.counts.total() as usize
+    }
+
+    fn residuals<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py>> {
+        Ok(allocating(|| self.0.residuals())?.into_pyarray(py))
     }
 }

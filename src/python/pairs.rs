@@ -3,7 +3,8 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, filled, run, values};
+use super::arrays::{Array, allocating, filled, try_run, values};
+use crate::memory::zeroed;
 use crate::pairs;
 
 #[pyclass(frozen, module = "shiftcps._engine._rust")]
@@ -25,11 +26,11 @@ impl Pairs {
         answer: fn(&pairs::Pairs, &[f64], &mut [f64]),
     ) -> PyResult<Array<'py>> {
         let (py, queries) = (queries.py(), values(queries)?);
-        let answers = run(py, queries.len().saturating_mul(self.0.size()), || {
-            let mut answers = vec![0.0; queries.len()];
+        let answers = try_run(py, queries.len().saturating_mul(self.0.size()), || {
+            let mut answers = zeroed(queries.len());
             answer(&self.0, queries, &mut answers);
             answers
-        });
+        })?;
         Ok(filled(py, &[answers.len()], |out| out.copy_from_slice(&answers))?.0)
     }
 }
@@ -38,7 +39,8 @@ impl Pairs {
 impl Pairs {
     #[new]
     fn new(a: (Array, Array), b: (Array, Array)) -> PyResult<Self> {
-        Ok(Self(pairs::Pairs::new(sample(&a)?, sample(&b)?)))
+        let (a, b) = (sample(&a)?, sample(&b)?);
+        allocating(|| Self(pairs::Pairs::new(a, b)))
     }
 
     fn weight_up_to<'py>(&self, limits: Array<'py>) -> PyResult<Array<'py>> {

@@ -5,10 +5,11 @@ use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Floats, filled, run, values};
+use super::arrays::{Array, Floats, allocating, filled, try_run, values};
 use crate::batch::{Batch, Grid};
 use crate::input::check_column;
 use crate::level::Level;
+use crate::memory::collected;
 use crate::{Calibration, PredictiveSystem, Row, Rows, Side};
 
 pub type PyRows<'py> =
@@ -88,9 +89,9 @@ impl Table {
         };
         calibration.check_sizes()?;
         let Calibration { residuals, ratios, bins, .. } = calibration;
-        Ok(Self(run(scores.py(), residuals.len(), || {
+        Ok(Self(try_run(scores.py(), residuals.len(), || {
             PredictiveSystem::from_scores(residuals, ratios, bins, scaled)
-        })))
+        })?))
     }
 
     fn points<'py>(&self, py: Python<'py>) -> PyResult<Points<'py>> {
@@ -105,7 +106,7 @@ impl Table {
         Ok((
             field(|point| point.score)?,
             field(|point| point.ratio)?,
-            PyArray1::from_iter(py, starts),
+            allocating(|| collected(starts))?.into_pyarray(py),
         ))
     }
 
@@ -135,8 +136,8 @@ impl Table {
         side: Side,
     ) -> PyResult<(Array<'py>, bool)> {
         let batch = self.batch(&rows)?;
-        let levels: Vec<Level> =
-            levels.values()?.iter().map(|&level| Level::new(level, side)).collect();
+        let levels = levels.values()?.iter().map(|&level| Level::new(level, side));
+        let levels = allocating(|| collected(levels))?;
         filled(py, &[batch.rows.y_hat.len(), levels.len()], |out| batch.quantiles(&levels, out))
     }
 

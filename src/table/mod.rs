@@ -4,8 +4,8 @@
 //! finds both the weight below a score and the weight at it, and weightless scores are dropped:
 //!
 //! ```text
-//! scores:   -inf   z_1  ...  z_K   inf  inf  inf  inf
-//! weights:     0   S_1  ...  S_K   inf  inf  inf  inf
+//! scores:   -inf   z_1  ...  z_K   inf  ...  inf
+//! weights:     0   S_1  ...  S_K   inf  ...  inf
 //! ```
 //!
 //! A bin's weights are divided by its largest, so that no sum overflows and equal weights add up
@@ -20,11 +20,12 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytemuck::Zeroable;
-use crps::Gap;
+pub use crps::Gap;
 pub use search::{BLOCK, Column};
 
 use crate::level::Level;
-use crate::memory::zeroed;
+use crate::memory::{with_capacity, zeroed};
+use crate::parallel::cached;
 use crate::sum::Sum;
 
 /// Test weights stop here: the calibration weight has long vanished beside it, and sums stay finite.
@@ -103,7 +104,7 @@ impl Table {
         let capacity = points.len() + ends.len() * (1 + search::WINDOW);
         let (mut scores, mut weights) = (zeroed::<f64>(capacity), zeroed::<f64>(capacity));
         let (mut next, mut points_start) = (0, 0);
-        let mut bins = Vec::with_capacity(ends.len());
+        let mut bins = with_capacity(ends.len());
         for points_end in ends {
             let run = &points[points_start as usize..points_end as usize];
             let largest = || extremes(run, |point| point.ratio).1.max(0.0_f64.next_up());
@@ -164,7 +165,7 @@ impl Table {
 
     /// The sums behind the CRPS, for each position. The first call builds them.
     pub fn gaps(&self) -> &[Gap] {
-        self.gaps.get_or_init(|| crps::gaps(self))
+        cached(&self.gaps, || crps::gaps(self)).as_slice()
     }
 
     /// The CRPS of a score, given the position that a search for it found.

@@ -4,8 +4,8 @@
 //! stage together, so that their loads overlap:
 //!
 //! 1. An index of estimated ranks narrows each search to a cell, which usually holds a key or two.
-//! 2. Searches with more than a window of keys left halve their range in lockstep, without branches.
-//! 3. One vector comparison counts the keys in the window that are below the target.
+//! 2. One vector comparison counts the keys below the target, in a window from the cell's start.
+//! 3. The few searches that pass the whole window halve their range in lockstep, without branches.
 //!
 //! The index is built once enough searches have been made to repay it. It never changes an answer.
 
@@ -15,12 +15,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Bin;
 use super::spread::Spread;
-use crate::memory::{prefetch, zeroed};
+use crate::memory::{collected, prefetch, zeroed};
+use crate::parallel::cached;
 
 /// Searches that move together.
 pub const BLOCK: usize = 128;
 /// Keys compared at once. Every run is followed by this many infinities.
-pub const WINDOW: usize = 4;
+pub const WINDOW: usize = 8;
 
 /// More keys than this, with their index and weights, outgrow a core's own cache.
 const CACHED_KEYS: usize = 50_000;
@@ -60,7 +61,7 @@ impl Index {
             offset += run.len() + 2;
             (spread, offset - run.len() - 2)
         };
-        Self { bins: bins.iter().map(index_bin).collect(), starts }
+        Self { bins: collected(bins.iter().map(index_bin)), starts }
     }
 }
 
@@ -74,7 +75,7 @@ impl Column {
         if self.index.get().is_none() {
             let so_far = self.unindexed_searches.fetch_add(searches, Ordering::Relaxed) + searches;
             if so_far > 256 + self.keys.len() / 8 {
-                self.index.get_or_init(|| Index::new(&self.keys, bins));
+                cached(&self.index, || Index::new(&self.keys, bins));
             }
         }
     }
@@ -98,75 +99,119 @@ impl Column {
         start + count_below(keys, start, target) as usize
     }
 
-    /// [`Self::find`] for up to [`BLOCK`] targets, each in the bin numbered `bin_of(lane)`.
-    /// `approach` may be called with a position near each answer, before that is known.
+    /// [`Self::find`] for up to [`BLOCK`] targets, each in the bin that `numbers` gives, or else the
+    /// first. `approach` may be called with positions near each answer, before that is known.
     #[inline(always)]
     pub fn find_all(
         &self,
         bins: &[Bin],
-        bin_of: impl Fn(usize) -> usize,
+        numbers: Option<&[u32; BLOCK]>,
         targets: &[f64],
-        found: &mut [u32],
+        found: &mut [u32; BLOCK],
         approach: impl Fn(usize),
     ) {
-        let (keys, found) = (self.keys.as_slice(), &mut found[..targets.len()]);
-        let lens = &mut [0_u32; BLOCK][..targets.len()];
-        if let Some(index) = self.index.get() {
-            let large = keys.len() > CACHED_KEYS;
-            for (lane, (cell, &target)) in found.iter_mut().zip(targets).enumerate() {
-                let (spread, offset) = &index.bins[bin_of(lane)];
-                *cell = (offset + spread.cell(target)) as u32;
-                if large {
-                    prefetch(&index.starts[*cell as usize]);
-                }
+        let (keys, lanes) = (self.keys.as_slice(), 0..targets.len().min(BLOCK));
+        let (mut cells, mut unsettled) = ([0_u32; BLOCK], Unsettled::new());
+        let Some(index) = self.index.get() else {
+            for lane in lanes {
+                let bin = &bins[numbers.map_or(0, |numbers| numbers[lane] as usize)];
+                found[lane] = bin.first;
+                unsettled.push(lane, bin.len);
             }
-            for (start, len) in found.iter_mut().zip(lens.iter_mut()) {
-                let edges = &index.starts[*start as usize..][..2];
-                (*start, *len) = (edges[0], edges[1] - edges[0]);
-                if large {
-                    prefetch(&keys[edges[0] as usize]);
-                    approach(edges[0] as usize);
-                }
+            return unsettled.halve(keys, targets, found);
+        };
+        let starts = index.starts.as_slice();
+        if let Some(numbers) = numbers {
+            for lane in lanes.clone() {
+                let (spread, offset) = &index.bins[numbers[lane] as usize];
+                cells[lane] = (offset + spread.cell(targets[lane])) as u32;
             }
         } else {
-            for (lane, (start, len)) in found.iter_mut().zip(lens.iter_mut()).enumerate() {
-                let bin = &bins[bin_of(lane)];
-                (*start, *len) = (bin.first, bin.len);
+            let spread = &index.bins[0].0;
+            for lane in lanes.clone() {
+                cells[lane] = spread.piece(targets[lane]) as u32;
+            }
+            for lane in lanes.clone() {
+                cells[lane] = spread.cell_in(cells[lane] as usize, targets[lane]) as u32;
             }
         }
-        halve(keys, targets, found, lens);
-        for (start, &target) in found.iter_mut().zip(targets) {
-            *start += count_below(keys, *start as usize, target);
+        if keys.len() > CACHED_KEYS {
+            lanes.clone().for_each(|lane| prefetch(starts, cells[lane] as usize));
+            for lane in lanes.clone() {
+                let start = starts[cells[lane] as usize] as usize;
+                prefetch(keys, start);
+                prefetch(keys, start + WINDOW - 1);
+                approach(start - 1);
+                approach(start + 3);
+            }
         }
+        for lane in lanes {
+            let cell = cells[lane] as usize;
+            let below = count_below(keys, starts[cell] as usize, targets[lane]);
+            found[lane] = starts[cell] + below;
+            if below as usize == WINDOW {
+                unsettled.push(lane, starts[cell + 1] - found[lane]);
+            }
+        }
+        unsettled.halve(keys, targets, found);
     }
 }
 
 /// How many keys of the window at `start` are below `target`.
 #[inline(always)]
 fn count_below(keys: &[f64], start: usize, target: f64) -> u32 {
-    keys[start..][..WINDOW].iter().map(|&key| u32::from(key < target)).sum()
+    let window = &keys[start..start + WINDOW];
+    // Left to itself, the compiler compares in one vector and then adds the bits one by one.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and each load is of two of the window's eight keys.
+    unsafe {
+        use std::arch::x86_64::*;
+        let pair = |first: usize| {
+            let keys = _mm_loadu_pd(window[first..first + 2].as_ptr());
+            _mm_castpd_si128(_mm_cmplt_pd(keys, _mm_set1_pd(target)))
+        };
+        let halves = (_mm_packs_epi32(pair(0), pair(2)), _mm_packs_epi32(pair(4), pair(6)));
+        _mm_movemask_epi8(_mm_packs_epi16(halves.0, halves.1)).count_ones() / 2
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    window.iter().map(|&key| u32::from(key < target)).sum()
 }
 
-/// Halves the long ranges until each answer lies within a window of its start.
-#[inline(always)]
-fn halve(keys: &[f64], targets: &[f64], starts: &mut [u32], lens: &mut [u32]) {
-    let mut longest = lens.iter().fold(0, |longest, &len| longest.max(len));
-    if longest as usize <= WINDOW {
-        return;
+/// The searches of a block that may have more than a window of keys left.
+struct Unsettled {
+    lanes: [u8; BLOCK],
+    lens: [u32; BLOCK],
+    count: usize,
+}
+
+impl Unsettled {
+    #[inline(always)]
+    fn new() -> Self {
+        Self { lanes: [0; BLOCK], lens: [0; BLOCK], count: 0 }
     }
-    let (mut long_lanes, mut count) = ([0_u8; BLOCK], 0);
-    for (lane, &len) in lens.iter().enumerate() {
-        long_lanes[count % BLOCK] = lane as u8;
-        count += usize::from(len as usize > WINDOW);
+
+    #[inline(always)]
+    fn push(&mut self, lane: usize, len: u32) {
+        (self.lanes[self.count], self.lens[self.count]) = (lane as u8, len);
+        self.count += 1;
     }
-    while longest as usize > WINDOW {
-        for &lane in &long_lanes[..count] {
-            let lane = usize::from(lane);
-            let middle = starts[lane] + lens[lane] / 2;
-            starts[lane] =
-                select_unpredictable(keys[middle as usize] < targets[lane], middle, starts[lane]);
-            lens[lane] = lens[lane].div_ceil(2);
+
+    /// Moves each search from the start of its range to its answer.
+    #[inline(always)]
+    fn halve(&mut self, keys: &[f64], targets: &[f64], starts: &mut [u32; BLOCK]) {
+        let (lanes, lens) = (&self.lanes[..self.count], &mut self.lens[..self.count]);
+        let mut longest = lens.iter().fold(0, |longest, &len| longest.max(len));
+        while longest as usize > WINDOW {
+            for (&lane, len) in lanes.iter().zip(lens.iter_mut()) {
+                let (start, target) = (&mut starts[usize::from(lane)], targets[usize::from(lane)]);
+                let middle = *start + *len / 2;
+                *start = select_unpredictable(keys[middle as usize] < target, middle, *start);
+                *len = len.div_ceil(2);
+            }
+            longest = longest.div_ceil(2);
         }
-        longest = longest.div_ceil(2);
+        for lane in lanes.iter().map(|&lane| usize::from(lane)) {
+            starts[lane] += count_below(keys, starts[lane] as usize, targets[lane]);
+        }
     }
 }

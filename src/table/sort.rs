@@ -6,7 +6,7 @@
 
 use super::spread::Spread;
 use super::{Point, extremes};
-use crate::memory::zeroed;
+use crate::memory::{require, with_capacity, zeroed};
 use crate::parallel::{self, ROWS_PER_THREAD};
 
 /// The longest run that is dealt into one cell a point.
@@ -30,6 +30,8 @@ pub fn sorted_points(
     let mut ends = Vec::new();
     if let Some(bins) = bins {
         let count = bins.iter().max().map_or(0, |&last| last as usize + 1);
+        // One more, for the table's empty bin.
+        ends = with_capacity(count + 1);
         deal(point, |row| bins[row] as usize, count, &mut points, &mut ends);
     } else if scores.len() <= CACHED_RUN || scores.is_sorted() {
         points.iter_mut().enumerate().for_each(|(row, slot)| *slot = point(row));
@@ -134,6 +136,8 @@ fn sort_run(run: &mut [Point], depth: u32) {
     if run.is_sorted_by(|a, b| a.score <= b.score) {
         return;
     }
+    // Either way of sorting takes a copy.
+    require::<Point>(run.len());
     let (low, high) = extremes(run, |point| point.score);
     let density = (2 * run.len()) as f64 / (high - low);
     if depth == MAX_DEPTH || !density.is_normal() {

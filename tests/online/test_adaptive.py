@@ -1,5 +1,7 @@
 """ACI, DtACI and adaptive quantiles, against their formulas and on drifting streams."""
 
+import io
+import pickle
 from math import inf
 
 import numpy as np
@@ -9,11 +11,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.isotonic import isotonic_regression
 
-from benchmarks.drift_study import missed, regime_stream
 from shiftcps import AdaptiveIntervals, AdaptiveQuantiles, OnlinePredictiveSystem, PredictiveSystem
 
 PAST = np.random.default_rng(0).normal(size=1000)
-STREAM = regime_stream(np.random.default_rng(1))
+#: Five regimes of mean and spread, twice over, each for 1,000 steps.
+REGIMES = np.repeat([(0, 1), (0, 2.5), (1.5, 1), (0, 0.5), (-1, 2)] * 2, 1000, axis=0)
+STREAM = np.random.default_rng(1).normal(*REGIMES.T)
 KINDS = {
     "aci": lambda system: AdaptiveIntervals(system, method="aci", gamma=0.05),
     "dtaci": AdaptiveIntervals,
@@ -25,6 +28,10 @@ def system_of(backend, window=None):
     if window is None:
         return PredictiveSystem(PAST, backend=backend)
     return OnlinePredictiveSystem(PAST, window=window, backend=backend)
+
+
+def missed(intervals, y):
+    return (y < intervals[:, 0]) | (y > intervals[:, 1])
 
 
 def aci_bound(gamma, steps, delay=0):
@@ -130,13 +137,13 @@ def test_ratios_sigmas_and_bins_reach_the_system(backend):
         PAST + 5 * (bins == "b"), likelihood_ratios=1, sigmas=1, bins=bins, backend=backend
     )
     batch, single = AdaptiveIntervals(system), AdaptiveIntervals(system)
-    assert single.interval_one(1, 2, sigma=3, bin="b") == system.interval_one(
+    assert single.interval_one(1, likelihood_ratio=2, sigma=3, bin="b") == system.interval_one(
         1, 0.9, 2, sigma=3, bin="b"
     )
     rows = ["b", "a", "unseen", "b"]
     intervals = batch.replay(0, [0, 9, 3, 15], likelihood_ratios=2, sigmas=[3] * 4, bins=rows)
     for y, label, interval in zip([0, 9, 3, 15], rows, intervals, strict=True):
-        assert single.interval_one(0, 2, sigma=3, bin=label) == tuple(interval)
+        assert single.interval_one(0, likelihood_ratio=2, sigma=3, bin=label) == tuple(interval)
         single.update(y, 0, 2, sigma=3, bin=label)
 
 
@@ -171,3 +178,55 @@ def test_quantile_levels_are_the_isotonic_regression_of_hidden_trackers(backend)
         assert_allclose(adaptive.adapted_levels, isotonic_regression(hidden), atol=1e-12)
         pooled += (np.diff(hidden) < 0).any()
     assert pooled > 100
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_late_label_is_judged_by_the_bounds_given_for_it(backend, kind):
+    y_hat = np.arange(300.0)
+    y = y_hat + STREAM[900:1200]
+    told, untold = (KINDS[kind](system_of(backend, 60)) for _ in "ab")
+    name = "quantiles_one" if kind == "quantiles" else "interval_one"
+    for day in np.arange(300).reshape(10, 30):
+        issued = {i: getattr(told, name)(y_hat[i]) for i in day}
+        assert_array_equal([getattr(untold, name)(y_hat[i]) for i in day], list(issued.values()))
+        untold = pickle.loads(pickle.dumps(untold))
+        for i in day[::-1]:
+            told.update(y[i], y_hat[i], issued=issued[i])
+            untold.update(y[i], y_hat[i])
+
+
+def test_asking_twice_or_in_vain_does_not_age_the_bounds(backend):
+    asked, plain = (KINDS["aci"](system_of(backend)) for _ in "ab")
+    for y in STREAM[950:1150]:
+        asked.interval_one(0.0), asked.interval_one(0.0), asked.interval_one(y)
+        asked.update(y, 0.0)
+        plain.update(y, 0.0)
+    assert asked.alpha == plain.alpha
+
+
+def test_forecasts_without_labels_take_bounded_memory(monkeypatch):
+    monkeypatch.setattr("shiftcps.online._adaptive.MAX_AWAITED", 50)
+    adaptive = AdaptiveIntervals(system_of(None))
+    sizes = [adaptive.interval_one(y_hat) and len(pickle.dumps(adaptive)) for y_hat in range(99)]
+    assert sizes[0] < sizes[50] == sizes[-1]
+
+
+def test_a_second_argument_is_not_taken_for_a_ratio():
+    system = PredictiveSystem(PAST, likelihood_ratios=1.0)
+    for ask in (AdaptiveIntervals(system).interval_one, AdaptiveQuantiles(system).quantiles_one):
+        with pytest.raises(TypeError, match="positional"):
+            ask(0.0, 0.5)
+
+
+def test_a_pickle_has_the_system_and_the_levels_of_one_moment(backend):
+    adaptive = AdaptiveIntervals(system_of(backend, 20), 0.5)
+    expected = adaptive.interval_one(0.0)
+
+    class Overtaken(pickle.Pickler):
+        def reducer_override(self, part):
+            if part is adaptive.system:  # as another thread might, between the two
+                adaptive.replay(0.0, [9.0] * 20)
+            return NotImplemented
+
+    Overtaken(file := io.BytesIO()).dump(adaptive)
+    assert pickle.loads(file.getvalue()).interval_one(0.0) == expected != adaptive.interval_one(0.0)

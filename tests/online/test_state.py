@@ -183,7 +183,8 @@ def test_single_values_in_any_form_give_the_same_answer(backend, form):
         adaptive = AdaptiveIntervals(system)
         system.update(form(3), form(1))
         adaptive.update(form(7), form(2), form(1))
-        return system.cdf_one(form(3), 0.1, form(1)), adaptive.interval_one(form(1), 0.1)
+        interval = adaptive.interval_one(form(1), likelihood_ratio=0.1)
+        return system.cdf_one(form(3), 0.1, form(1)), interval
 
     assert answers(form) == answers(float)
 

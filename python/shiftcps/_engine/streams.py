@@ -1,7 +1,8 @@
-"""What both engines offer for streams. A call that raises changes nothing.
+"""What both engines offer for streams. A state means the same to both.
 
-Single values are checked by the engine, which raises ValueError or TypeError. Arrays have been
-checked. A state means the same to both engines.
+The caller has checked every value, and keeps threads apart. A signal or a lack of memory may stop a
+batch part of the way, so the caller keeps a copy to go back to. The extension never stops for a
+signal in a batch of up to a sixteenth of the points held, and finds the room for one first.
 """
 
 from __future__ import annotations
@@ -13,8 +14,6 @@ from .protocol import Rows
 
 #: One test row: its prediction, ratio, sigma and bin code.
 Row: TypeAlias = tuple[float, float | None, float | None, int | None]
-#: The bounds that were given for a row, if they are known.
-Issued: TypeAlias = tuple[float, float] | Array | None
 #: Residuals, ratios and arrival times; the time now; the ratio and time of the point that weights
 #: are measured against; and whether points have ratios, once that is settled.
 TableState: TypeAlias = tuple[Array, Array, Indices, int, tuple[float, int], bool | None]
@@ -23,7 +22,10 @@ MartingaleState: TypeAlias = tuple[list[float], list[float], int, int | None]
 
 
 class OnlineTable(Protocol):
-    """Weighted residuals in order of size, under a window and decay. Threads may share it."""
+    """Weighted residuals in order of size, under a window and decay."""
+
+    def copy(self) -> OnlineTable:
+        """Return an independent table."""
 
     def size(self) -> int:
         """Count the points held."""
@@ -48,7 +50,9 @@ class OnlineTable(Protocol):
     ) -> tuple[float, float]:
         """Return the central interval for one row."""
 
-    def replay(self, rows: Rows, y: Array, taus: Floats, confidence: float) -> tuple[Array, Array]:
+    def replay(
+        self, y_hat: Array, ratios: Floats | None, y: Array, taus: Floats, confidence: float
+    ) -> tuple[Array, Array]:
         """Return each row's Q(y, tau), (m,), and interval, (m, 2), before learning its label."""
 
     def points(self) -> tuple[Array, Array]:
@@ -62,29 +66,26 @@ class OnlineTable(Protocol):
 
 
 class Tracker(Protocol):
-    """Levels that follow the errors of a `Table` or an `OnlineTable`. Threads may share it."""
+    """Levels that follow the errors of a `Table` or an `OnlineTable`."""
 
     @classmethod
-    def of_intervals(cls, system: Any, confidence: float, gamma: float | None) -> Self:
+    def of_intervals(cls, confidence: float, gamma: float | None) -> Self:
         """Start ACI, or DtACI where there is no `gamma`."""
 
     @classmethod
-    def of_quantiles(cls, system: Any, levels: Array, gamma: float) -> Self:
+    def of_quantiles(cls, levels: Array, gamma: float) -> Self:
         """Start tracking increasing levels."""
 
     def levels(self) -> list[float]:
         """Return the intervals' one miss rate, or the quantiles' levels, as they are now."""
 
-    def interval(self, row: Row, /) -> tuple[float, float]:
-        """Return one row's two bounds."""
-
-    def issue(self, row: Row, /) -> Array:
+    def issue(self, table: Any, row: Row, /) -> list[float]:
         """Return one row's k bounds."""
 
-    def update(self, y: float, row: Row, issued: Issued, /) -> None:
-        """Judge a label by the bounds issued for it, or else by today's, and learn it."""
+    def update(self, table: Any, row: Row, y: float, issued: list[float], /) -> None:
+        """Judge a label by the bounds issued for it. An online table learns it."""
 
-    def replay(self, rows: Rows, y: Array, delay: int) -> Array:
+    def replay(self, table: Any, rows: Rows, y: Array, delay: int) -> Array:
         """Return the (m, k) bounds, learning each label after `delay` more forecasts."""
 
     def state(self) -> list[float]:
@@ -95,9 +96,9 @@ class Tracker(Protocol):
 
 
 class Martingale(Protocol):
-    """Bets against uniform p-values. Its caller keeps threads apart."""
+    """Bets against uniform p-values."""
 
-    def update(self, p_values: Floats) -> Array:
+    def update(self, p_values: Array) -> Array:
         """Return the logarithm of the capital after each p-value, (m,)."""
 
     def log_value(self) -> float:
@@ -114,7 +115,13 @@ class Martingale(Protocol):
 
 
 class Reference(Protocol):
-    """A random sample of past residuals. Its caller keeps threads apart."""
+    """A random sample of past residuals."""
+
+    def copy(self) -> Reference:
+        """Return an independent sample."""
+
+    def size(self) -> int:
+        """Count the residuals held."""
 
     def p_values(self, residuals: Array, draws: Array) -> Array:
         """Rank and add each residual. Its two draws, (m, 2), break ties and drop a point."""

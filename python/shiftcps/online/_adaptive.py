@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from typing import TYPE_CHECKING, Any
 
 from .. import _engine
 from .._inputs import floats, options
-from .._inputs.floats import REFUSED
 from ..distributions.system import PredictiveSystem
-from . import _checks
+from . import _checks, _locks
 from .system import OnlinePredictiveSystem
 
 if TYPE_CHECKING:
@@ -20,14 +20,18 @@ if TYPE_CHECKING:
     from .._engine.streams import Row, Tracker
     from .._typing import Array
 
+#: The most rows whose bounds are kept until their labels come.
+MAX_AWAITED = 100_000
+
 
 class Adaptive:
     """Bounds from a fixed or an online system, at levels that follow the errors made."""
 
-    __slots__ = ("__weakref__", "_codes", "_system", "_tracker", "_width")
     _tracker: Tracker
     #: How many bounds a forecast has.
     _width: int
+    #: The constructor's arguments, apart from the system.
+    _arguments: dict[str, Any]
 
     def _attach(self, system: PredictiveSystem | OnlinePredictiveSystem) -> type[Tracker]:
         """Keep the system, and return its engine's kind of tracker."""
@@ -37,12 +41,21 @@ class Adaptive:
                 f"OnlinePredictiveSystem; got a {type(system).__name__}"
             )
         self._system = system
-        self._codes: dict[Any, Any] = getattr(system, "_codes", {None: None})
+        self._online = system if isinstance(system, OnlinePredictiveSystem) else None
+        self._lock = _locks.new_lock() if self._online is None else self._online._lock
+        #: For each row, oldest first: its latest bounds, and how many labels are still due.
+        self._awaited: OrderedDict[Row, tuple[list[float], int]] = OrderedDict()
         return _engine.load(system.backend).Tracker
 
-    def _arguments(self) -> dict[str, Any]:
-        """Return the constructor's arguments, apart from the system."""
-        raise NotImplementedError
+    def _forecast(self, y_hat: Any, ratio: Any, sigma: Any, bin: Any) -> list[float]:
+        """Return a row's bounds, and keep them to judge its label by."""
+        with self._lock:
+            row = self._checked_row(y_hat, ratio, sigma, bin)
+            bounds = self._tracker.issue(self._system._table, row)
+            self._awaited[row] = bounds, self._awaited.pop(row, (None, 0))[1] + 1
+            if len(self._awaited) > MAX_AWAITED:
+                self._awaited.popitem(last=False)
+        return bounds
 
     def update(
         self,
@@ -63,32 +76,34 @@ class Adaptive:
         likelihood_ratio, sigma, bin : optional
             Whichever the system has.
         issued : array-like, optional
-            The bounds that were given for this row. Pass them if anything was learnt in between,
-            so that a late label is judged by what was said then, and not by today's bounds.
+            The bounds that were given for this row. By default they are the latest that this
+            object gave for the same prediction, or else today's. Pass them where equal predictions
+            await their labels together, or over 100,000 do.
 
         Examples
         --------
         >>> from shiftcps import AdaptiveIntervals
         >>> adaptive = AdaptiveIntervals(PredictiveSystem(range(1, 100)), method="aci", gamma=0.05)
-        >>> first, second = adaptive.interval_one(0.0), adaptive.interval_one(0.0)
-        >>> adaptive.update(200.0, 0.0, issued=first)
-        >>> adaptive.update(96.0, 0.0, issued=second)
+        >>> first, second = adaptive.interval_one(0.0), adaptive.interval_one(1.0)
+        >>> adaptive.update(y=200.0, y_hat=0.0)
+        >>> adaptive.update(y=97.0, y_hat=1.0)  # outside `second`, though inside today's
         >>> round(adaptive.alpha, 3)
         0.01
         """
-        try:
-            row = y_hat, likelihood_ratio, sigma, self._codes[bin]
-            return self._tracker.update(y, row, issued)  # type: ignore[arg-type]
-        except REFUSED:
-            pass
-        y, row = floats.scalar(y, "y"), self._checked_row(y_hat, likelihood_ratio, sigma, bin)
-        floats.scalar(y - row[0], "y - y_hat")
-        bounds = None
+        y = floats.scalar(y, "y")
         if issued is not None:
-            bounds = floats.vector(issued, "issued", floats.NUMBER)
-            if len(bounds) != self._width:
-                raise ValueError(f"issued must hold {self._width} bounds, but has {len(bounds)}")
-        self._tracker.update(y, row, bounds)
+            issued = floats.vector(issued, "issued", floats.NUMBER)
+            if len(issued) != self._width:
+                raise ValueError(f"issued must hold {self._width} bounds, but has {len(issued)}")
+        with self._lock:
+            row, table = self._checked_row(y_hat, likelihood_ratio, sigma, bin), self._system._table
+            floats.scalar(y - row[0], "y - y_hat")
+            bounds, due = self._awaited.get(row) or (self._tracker.issue(table, row), 0)
+            self._tracker.update(table, row, y, bounds if issued is None else issued.tolist())
+            if due > 1:
+                self._awaited[row] = bounds, due - 1
+            elif due:
+                del self._awaited[row]
 
     def replay(
         self,
@@ -121,14 +136,20 @@ class Adaptive:
         --------
         >>> from shiftcps import AdaptiveIntervals
         >>> adaptive = AdaptiveIntervals(PredictiveSystem(range(1, 100)), method="aci", gamma=0.05)
-        >>> adaptive.replay([0, 0], [200, 50])
+        >>> adaptive.replay(y_hat=[0, 0], y=[200, 50])
         array([[ 5., 95.],
                [ 2., 98.]])
         """
         y, y_hat, _ = _checks.labels(y, y_hat)
         delay = min(options.count(delay, "delay"), len(y))
-        rows = self._checked_rows(y_hat, likelihood_ratios, sigmas, bins)
-        return self._tracker.replay(rows, y, delay)
+        with self._lock if self._online is None else self._online._whole(len(y) + delay):
+            rows = self._checked_rows(y_hat, likelihood_ratios, sigmas, bins)
+            levels = self._tracker.state()
+            try:
+                return self._tracker.replay(self._system._table, rows, y, delay)
+            except BaseException:
+                self._tracker.restore(levels)
+                raise
 
     @property
     def system(self) -> PredictiveSystem | OnlinePredictiveSystem:
@@ -136,24 +157,26 @@ class Adaptive:
         return self._system
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            "version": _checks.STATE_VERSION,
-            "system": self._system,
-            "arguments": self._arguments(),
-            "tracker": self._tracker.state(),
-        }
+        with self._lock:
+            return _checks.state(
+                system=self._system,
+                arguments=self._arguments,
+                tracker=self._tracker.state(),
+                awaited=self._awaited.copy(),
+                # The system is pickled later, when another thread may have taught it more.
+                points=None if self._online is None else self._online.__getstate__(),
+            )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _checks.check_version(state)
-        self._start(state["system"], **state["arguments"])
+        system, points = state["system"], state.get("points")
+        if points and system.__getstate__()["table"][3] != points["table"][3]:
+            system.__setstate__(points)
+        self.__init__(system, **state["arguments"])  # type: ignore[misc]
         self._tracker.restore(state["tracker"])
-
-    def _start(self, system: Any, *args: Any, **kwargs: Any) -> None:
-        """Check the constructor's arguments, and build the tracker."""
-        raise NotImplementedError
+        self._awaited.update(state.get("awaited", ()))
 
     def _checked_row(self, y_hat: Any, ratio: Any, sigma: Any, bin: Any) -> Row:
-        """Convert a row that the engine refused, or say what is wrong with it."""
         if isinstance(self._system, PredictiveSystem):
             return self._system._checked_row(y_hat, ratio, sigma, bin)
         _refuse_for_online(sigma=sigma, bin=bin)

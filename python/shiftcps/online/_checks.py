@@ -37,6 +37,11 @@ def labels(y: Any, y_hat: Any) -> tuple[Array, Array, Array]:
         return y, y_hat, floats.vector(y - y_hat, "y - y_hat")
 
 
+def state(**fields: Any) -> dict[str, Any]:
+    """Return what a stream pickles."""
+    return {"version": STATE_VERSION, **fields}
+
+
 def check_version(state: dict[str, Any]) -> None:
     """Refuse a pickle that a later release wrote."""
     if state["version"] > STATE_VERSION:

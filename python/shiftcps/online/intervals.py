@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from .._inputs import floats, options
-from .._inputs.floats import REFUSED
 from . import _checks
 from ._adaptive import Adaptive
 
@@ -54,8 +53,6 @@ class AdaptiveIntervals(Adaptive):
     (3.0, 97.0)
     """
 
-    __slots__ = ("_confidence", "_gamma", "_method")
-
     def __init__(
         self,
         system: PredictiveSystem | OnlinePredictiveSystem,
@@ -64,9 +61,6 @@ class AdaptiveIntervals(Adaptive):
         method: Literal["dtaci", "aci"] = "dtaci",
         gamma: float | None = None,
     ) -> None:
-        self._start(system, confidence, method, gamma)
-
-    def _start(self, system: Any, confidence: float, method: str, gamma: float | None) -> None:
         options.choice(method, "method", ("dtaci", "aci"))
         if method == "aci":
             gamma = floats.scalar(
@@ -76,20 +70,18 @@ class AdaptiveIntervals(Adaptive):
             raise ValueError("gamma is for method='aci'; 'dtaci' chooses its own steps")
         self._confidence = _checks.probability(confidence, "confidence")
         self._method, self._gamma, self._width = method, gamma, 2
-        self._tracker = self._attach(system).of_intervals(system._table, self._confidence, gamma)
-
-    def _arguments(self) -> dict[str, Any]:
-        return {"confidence": self._confidence, "method": self._method, "gamma": self._gamma}
+        self._arguments = {"confidence": self._confidence, "method": method, "gamma": gamma}
+        self._tracker = self._attach(system).of_intervals(self._confidence, gamma)
 
     def interval_one(
         self,
         y_hat: float,
-        likelihood_ratio: float | None = None,
         *,
+        likelihood_ratio: float | None = None,
         sigma: float | None = None,
         bin: Hashable = None,
     ) -> tuple[float, float]:
-        """Give one row's closed central interval. It changes nothing.
+        """Give one row's closed central interval.
 
         Parameters
         ----------
@@ -109,16 +101,14 @@ class AdaptiveIntervals(Adaptive):
         >>> AdaptiveIntervals(PredictiveSystem(range(1, 100)), 0.8).interval_one(100.0)
         (110.0, 190.0)
         """
-        try:
-            return self._tracker.interval((y_hat, likelihood_ratio, sigma, self._codes[bin]))
-        except REFUSED:
-            pass
-        return self._tracker.interval(self._checked_row(y_hat, likelihood_ratio, sigma, bin))
+        low, high = self._forecast(y_hat, likelihood_ratio, sigma, bin)
+        return low, high
 
     @property
     def alpha(self) -> float:
         """The miss rate now asked of the system. It may leave [0, 1]."""
-        return self._tracker.levels()[0]
+        with self._lock:
+            return self._tracker.levels()[0]
 
     @property
     def confidence(self) -> float:

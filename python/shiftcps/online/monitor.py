@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from threading import Lock
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import _engine
 from .._inputs import floats, options
-from . import _checks
+from . import _checks, _locks
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import ArrayLike
 
     from .._inputs.options import RandomState
@@ -54,17 +56,6 @@ class ShiftMonitor:
     True
     """
 
-    __slots__ = (
-        "__weakref__",
-        "_backend",
-        "_false_alarm",
-        "_generator",
-        "_lock",
-        "_martingale",
-        "_memory",
-        "_reference",
-    )
-
     def __init__(
         self,
         false_alarm: float = 0.01,
@@ -86,13 +77,28 @@ class ShiftMonitor:
     def _start(self, false_alarm: float, memory: int, backend: Backend | None) -> None:
         self._false_alarm = _checks.probability(false_alarm, "false_alarm")
         self._memory, self._backend = _checks.capacity(memory, "memory"), _engine.resolve(backend)
-        engine, self._lock = _engine.load(self._backend), Lock()
+        engine, self._lock = _engine.load(self._backend), _locks.new_lock()
         self._martingale = engine.Martingale(self._false_alarm)
         self._reference = engine.Reference(self._memory)
 
     def _remember(self, residuals: Array) -> None:
         """Fill the reference sample, without betting."""
         self._reference.p_values(residuals, np.zeros((len(residuals), 2)))
+
+    @contextmanager
+    def _whole(self, steps: int) -> Iterator[None]:
+        """Lock for a batch that adds this many residuals, and undo it if it is stopped."""
+        with self._lock:
+            reference, bits = self._reference, self._generator.bit_generator
+            if _locks.worth_a_copy(steps, reference.size(), self._backend):
+                reference = reference.copy()
+            capital, draws = self._martingale.state(), bits.state
+            try:
+                yield
+            except BaseException:
+                self._reference, bits.state = reference, draws
+                self._martingale.restore(capital)
+                raise
 
     def observe(self, y: ArrayLike, y_hat: ArrayLike) -> Array:
         """Rank each new residual among the earlier ones, and bet on that p-value.
@@ -113,11 +119,8 @@ class ShiftMonitor:
         >>> monitor.observe(y=range(2000, 2010), y_hat=0).round()
         array([ 0.,  1.,  2.,  3.,  4.,  6.,  7.,  9., 10., 11.])
         """
-        if isinstance(y, float) and isinstance(y_hat, float) and abs(y) + abs(y_hat) < 1e300:
-            residuals = np.array([y - y_hat])
-        else:
-            residuals = _checks.labels(y, y_hat)[2]
-        with self._lock:
+        residuals = _checks.labels(y, y_hat)[2]
+        with self._whole(len(residuals)):
             draws = self._generator.random((len(residuals), 2))
             return self._martingale.update(self._reference.p_values(residuals, draws))
 
@@ -145,8 +148,8 @@ class ShiftMonitor:
         >>> monitor.alarm, monitor.alarm_step
         (True, 5)
         """
-        values = floats.column(p_values, "p_values", floats.PROBABILITY)
-        with self._lock:
+        values = floats.vector(p_values, "p_values", floats.PROBABILITY)
+        with self._whole(0):
             return self._martingale.update(values)
 
     @property
@@ -182,14 +185,13 @@ class ShiftMonitor:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            return {
-                "version": _checks.STATE_VERSION,
-                "false_alarm": self._false_alarm,
-                "memory": self._memory,
-                "martingale": self._martingale.state(),
-                "residuals": self._reference.residuals(),
-                "generator": self._generator.bit_generator.state,
-            }
+            return _checks.state(
+                false_alarm=self._false_alarm,
+                memory=self._memory,
+                martingale=self._martingale.state(),
+                residuals=self._reference.residuals(),
+                generator=self._generator.bit_generator.state,
+            )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _checks.check_version(state)

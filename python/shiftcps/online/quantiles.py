@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._inputs import floats
-from .._inputs.floats import REFUSED
 from . import _checks
 from ._adaptive import Adaptive
 
@@ -47,8 +46,6 @@ class AdaptiveQuantiles(Adaptive):
     array([11., 55., 99.])
     """
 
-    __slots__ = ("_gamma", "_levels")
-
     def __init__(
         self,
         system: PredictiveSystem | OnlinePredictiveSystem,
@@ -56,9 +53,7 @@ class AdaptiveQuantiles(Adaptive):
         *,
         gamma: float = 0.02,
     ) -> None:
-        self._start(system, np.arange(1, 20) / 20 if levels is None else levels, gamma)
-
-    def _start(self, system: Any, levels: Any, gamma: float) -> None:
+        levels = np.arange(1, 20) / 20 if levels is None else levels
         levels = floats.vector(levels, "levels", floats.PROBABILITY, copy=True)
         if not len(floats.vector(levels, "levels", _checks.INSIDE_UNIT)):
             raise ValueError("levels is empty")
@@ -66,20 +61,18 @@ class AdaptiveQuantiles(Adaptive):
             raise ValueError(f"levels must increase, but position {position} is {levels[position]}")
         self._levels: Array = levels
         self._gamma, self._width = floats.scalar(gamma, "gamma", _checks.UP_TO_ONE), len(levels)
-        self._tracker = self._attach(system).of_quantiles(system._table, levels, self._gamma)
-
-    def _arguments(self) -> dict[str, Any]:
-        return {"levels": self._levels.tolist(), "gamma": self._gamma}
+        self._arguments = {"levels": levels.tolist(), "gamma": self._gamma}
+        self._tracker = self._attach(system).of_quantiles(levels, self._gamma)
 
     def quantiles_one(
         self,
         y_hat: float,
-        likelihood_ratio: float | None = None,
         *,
+        likelihood_ratio: float | None = None,
         sigma: float | None = None,
         bin: Hashable = None,
     ) -> Array:
-        """Give one row's quantiles. It changes nothing.
+        """Give one row's quantiles.
 
         Parameters
         ----------
@@ -98,11 +91,7 @@ class AdaptiveQuantiles(Adaptive):
         >>> AdaptiveQuantiles(PredictiveSystem(range(1, 100)), [0.1, 0.9]).quantiles_one(100.0)
         array([110., 190.])
         """
-        try:
-            return self._tracker.issue((y_hat, likelihood_ratio, sigma, self._codes[bin]))
-        except REFUSED:
-            pass
-        return self._tracker.issue(self._checked_row(y_hat, likelihood_ratio, sigma, bin))
+        return np.array(self._forecast(y_hat, likelihood_ratio, sigma, bin))
 
     @property
     def levels(self) -> Array:
@@ -112,7 +101,8 @@ class AdaptiveQuantiles(Adaptive):
     @property
     def adapted_levels(self) -> Array:
         """The levels now asked of the system, (k,). They may leave [0, 1]."""
-        return np.array(self._tracker.levels())
+        with self._lock:
+            return np.array(self._tracker.levels())
 
     @property
     def gamma(self) -> float:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _engine
 from .._inputs import floats, options
-from .._inputs.floats import NUMBER, PROBABILITY, RATIO, REFUSED
+from .._inputs.floats import NUMBER, PROBABILITY, RATIO
 from ..distributions.base import SIDES
 from ..distributions.calibration import MAX_POINTS, checked_scores
 from ..distributions.scores import effective_size
 from ..distributions.system import PredictiveSystem
-from . import _checks
+from . import _checks, _locks
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from numpy.typing import ArrayLike
 
     from .._inputs.options import RandomState
@@ -72,7 +75,7 @@ class OnlinePredictiveSystem:
     (102.0, 150.0)
     """
 
-    __slots__ = ("__weakref__", "_backend", "_decay", "_table", "_window")
+    __slots__ = ("__weakref__", "_backend", "_decay", "_lock", "_table", "_window")
 
     def __init__(
         self,
@@ -91,7 +94,7 @@ class OnlinePredictiveSystem:
     def _start(self, window: int | None, decay: float, backend: Backend | None) -> None:
         self._window = None if window is None else _checks.capacity(window, "window")
         self._decay = floats.scalar(decay, "decay", _checks.UP_TO_ONE)
-        self._backend = _engine.resolve(backend)
+        self._backend, self._lock = _engine.resolve(backend), _locks.new_lock()
         self._table = _engine.load(self._backend).OnlineTable(self._window, self._decay)
 
     def update(self, residual: float, likelihood_ratio: float | None = None) -> None:
@@ -111,11 +114,8 @@ class OnlinePredictiveSystem:
         >>> len(system)
         1
         """
-        try:
-            return self._table.update(residual, likelihood_ratio)
-        except REFUSED:
-            pass
-        self._table.update(floats.scalar(residual, "residual"), self._ratio(likelihood_ratio))
+        with self._lock:
+            self._table.update(floats.scalar(residual, "residual"), self._ratio(likelihood_ratio))
 
     def extend(self, residuals: ArrayLike, *, likelihood_ratios: ArrayLike | None = None) -> None:
         """Learn residuals, oldest first.
@@ -133,7 +133,8 @@ class OnlinePredictiveSystem:
         (5.0, 95.0)
         """
         values = self._residuals(residuals)
-        self._table.extend(values, self._ratios(likelihood_ratios, len(values)))
+        with self._whole(len(values)):
+            self._table.extend(values, self._ratios(likelihood_ratios, len(values)))
 
     def cdf_one(
         self, y: float, y_hat: float, likelihood_ratio: float | None = None, tau: float = 0.5
@@ -145,12 +146,9 @@ class OnlinePredictiveSystem:
         >>> OnlinePredictiveSystem([1, 2, 3]).cdf_one(12.5, y_hat=10.0)
         0.625
         """
-        try:
-            return self._table.cdf_one(y, tau, y_hat, likelihood_ratio)
-        except REFUSED:
-            pass
         y, tau = floats.scalar(y, "y", NUMBER), floats.scalar(tau, "tau", PROBABILITY)
-        return self._table.cdf_one(y, tau, *self._checked_row(y_hat, likelihood_ratio))
+        with self._lock:
+            return self._table.cdf_one(y, tau, *self._checked_row(y_hat, likelihood_ratio))
 
     def quantile_one(
         self, q: float, y_hat: float, likelihood_ratio: float | None = None, *, side: Side = "outer"
@@ -164,13 +162,10 @@ class OnlinePredictiveSystem:
         >>> OnlinePredictiveSystem([1, 2, 3]).quantile_one(0.75, y_hat=10.0)
         13.0
         """
-        try:
-            return self._table.quantile_one(q, side, y_hat, likelihood_ratio)
-        except REFUSED:
-            pass
         options.choice(side, "side", SIDES)
         q = floats.scalar(q, "q", PROBABILITY)
-        return self._table.quantile_one(q, side, *self._checked_row(y_hat, likelihood_ratio))
+        with self._lock:
+            return self._table.quantile_one(q, side, *self._checked_row(y_hat, likelihood_ratio))
 
     def interval_one(
         self, y_hat: float, confidence: float = 0.9, likelihood_ratio: float | None = None
@@ -182,12 +177,9 @@ class OnlinePredictiveSystem:
         >>> OnlinePredictiveSystem(range(1, 100)).interval_one(100.0, 0.9)
         (105.0, 195.0)
         """
-        try:
-            return self._table.interval_one(confidence, y_hat, likelihood_ratio)
-        except REFUSED:
-            pass
         confidence = floats.scalar(confidence, "confidence", PROBABILITY)
-        return self._table.interval_one(confidence, *self._checked_row(y_hat, likelihood_ratio))
+        with self._lock:
+            return self._table.interval_one(confidence, *self._checked_row(y_hat, likelihood_ratio))
 
     def replay(
         self,
@@ -222,16 +214,17 @@ class OnlinePredictiveSystem:
 
         Examples
         --------
-        >>> OnlinePredictiveSystem().replay([0, 0], [1, 2], tau=0.5).p_values
+        >>> OnlinePredictiveSystem().replay(y_hat=[0, 0], y=[1, 2], tau=0.5).p_values
         array([0.5 , 0.75])
         """
         y, y_hat, _ = _checks.labels(y, y_hat)
-        rows = y_hat, self._ratios(likelihood_ratios, len(y)), None, None
         confidence = floats.scalar(confidence, "confidence", PROBABILITY)
         if tau is None:
             tau = options.taus(len(y), random_state)
         taus = floats.column(tau, "tau", PROBABILITY, len(y))
-        return Replay(*self._table.replay(rows, y, taus, confidence))
+        with self._whole(len(y)):
+            ratios = self._ratios(likelihood_ratios, len(y))
+            return Replay(*self._table.replay(y_hat, ratios, y, taus, confidence))
 
     def snapshot(self) -> PredictiveSystem:
         """Return a fixed system of the points held now, for batches, CRPS, plots and files.
@@ -248,10 +241,11 @@ class OnlinePredictiveSystem:
         array([[  5.,  95.],
                [ 15., 105.]])
         """
-        residuals, ratios = self._table.points()
+        with self._lock:
+            residuals, ratios = self._table.points()
+            weighted = self._table.weighted() or self._decay < 1
         if not ratios.any():
             raise ValueError("there is no snapshot yet: the system holds no point with any weight")
-        weighted = self._table.weighted() or self._decay < 1
         return PredictiveSystem(
             residuals, likelihood_ratios=ratios if weighted else None, backend=self._backend
         )
@@ -265,7 +259,8 @@ class OnlinePredictiveSystem:
         >>> round(OnlinePredictiveSystem(range(10_000), decay=0.99).effective_sample_size)
         199
         """
-        ratios = self._table.points()[1]
+        with self._lock:
+            ratios = self._table.points()[1]
         return effective_size(ratios) if ratios.any() else 0.0
 
     @property
@@ -284,12 +279,15 @@ class OnlinePredictiveSystem:
         return self._backend
 
     def __len__(self) -> int:
-        return self._table.size()
+        with self._lock:
+            return self._table.size()
 
     def __repr__(self) -> str:
+        with self._lock:
+            weighted = self._table.weighted()
         traits = {
             f"{len(self)} points": True,
-            "weighted": self._table.weighted(),
+            "weighted": weighted,
             f"window {self._window}": self._window,
             f"decay {self._decay}": self._decay < 1,
             self._backend: True,
@@ -297,12 +295,8 @@ class OnlinePredictiveSystem:
         return f"<OnlinePredictiveSystem: {', '.join(text for text in traits if traits[text])}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            "version": _checks.STATE_VERSION,
-            "window": self._window,
-            "decay": self._decay,
-            "table": self._table.state(),
-        }
+        with self._lock:
+            return _checks.state(window=self._window, decay=self._decay, table=self._table.state())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         _checks.check_version(state)
@@ -311,6 +305,18 @@ class OnlinePredictiveSystem:
         residuals = floats.vector(residuals, "residuals")
         ratios = floats.vector(ratios, "likelihood_ratios", RATIO, rows=len(residuals))
         self._table.restore((residuals, ratios, np.array(times, np.int64), now, anchor, weighted))
+
+    @contextmanager
+    def _whole(self, steps: int) -> Iterator[None]:
+        """Lock for a batch, and undo it if it is stopped."""
+        with self._lock:
+            table = self._table
+            before = table.copy() if _locks.worth_a_copy(steps, len(self), self._backend) else table
+            try:
+                yield
+            except BaseException:
+                self._table = before
+                raise
 
     def _residuals(self, residuals: Any) -> Array:
         shape = getattr(residuals, "shape", None)
@@ -334,5 +340,4 @@ class OnlinePredictiveSystem:
         return None if ratios is None else floats.column(ratios, "likelihood_ratios", RATIO, rows)
 
     def _checked_row(self, y_hat: Any, ratio: Any) -> tuple[float, float | None]:
-        """Convert a row that the engine refused, or say what is wrong with it."""
         return floats.scalar(y_hat, "y_hat"), self._ratio(ratio)

@@ -7,8 +7,7 @@ import numpy as np
 from ..._typing import Array
 from .atoms import listed_cdf, listed_crps, listed_quantiles, pooled_quantiles, ridge_atoms
 from .knots import knot_labels, knot_scores, sorted_rows
-from .online.martingale import Martingale
-from .online.reference import Reference
+from .online.monitor import Martingale, Reference
 from .online.table import OnlineTable
 from .online.tracker import Tracker
 from .pairs import Pairs

@@ -9,8 +9,8 @@ import numpy as np
 from ..._typing import Array, Floats, Side
 from ..levels import outward_sign, slack, weight_at
 from ..protocol import Runs, Training
+from ..sums import running_sums
 from .rounding import above, lower_label, upper_label
-from .sums import running_sums
 
 #: Pairs of a query and a fold that are searched at a time.
 _CHUNK = 32_768

@@ -4,13 +4,13 @@ Each bin takes the stretch ``-inf, z_1 .. z_K, inf`` of `scores` and ``0, S_1 ..
 `weights`. A last, empty bin stands for those that calibration never saw.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._typing import Array, Codes, Indices
-from .sums import running_sums, running_sums_from_above
+from ..caching import cached_property
+from ..sums import running_sums, running_sums_from_above
 
 
 def _keyed(bins: Any, values: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._typing import Array, Indices
+from ..sums import running_sums
 from .rounding import last_label
-from .sums import running_sums
 
 #: Values held at a time, so that temporaries stay in the cache.
 _CHUNK = 16_384

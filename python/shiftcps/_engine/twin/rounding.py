@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._typing import Array, Floats
-from .sums import two_sum
+from ..sums import two_sum
 
 
 def above(x: Floats) -> Array:

@@ -1,10 +1,12 @@
 """Levels that follow past errors: the twin of ``intervals.rs`` and ``quantiles.rs``."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from math import exp, inf, log, sqrt
 from typing import Any
 
 from ...._typing import Side
+from .scalars import plain_sum
 
 _EXPERTS = 8
 _SLOWEST = 0.001
@@ -15,14 +17,6 @@ _MIXING = 0.5 / _HORIZON
 def _bound(table: Any, row: Sequence[Any], level: float, side: Side) -> float:
     inside: float = table.quantile_one(min(max(level, 0.0), 1.0), side, *row)
     return -inf if level <= 0 else inf if level >= 1 else inside
-
-
-def _plain_sum(terms: Any) -> float:
-    """Add in order, as the crate does; ``sum`` compensates from Python 3.12."""
-    total = 0.0
-    for term in terms:
-        total += term
-    return total
 
 
 class IntervalRule:
@@ -44,13 +38,13 @@ class IntervalRule:
         if len(self.state) == 1:
             return self.state.copy()
         alphas, weights = self.state[1:-_EXPERTS], self.state[-_EXPERTS:]
-        offset = _plain_sum((a - alphas[0]) * w for a, w in zip(alphas, weights, strict=True))
+        offset = plain_sum((a - alphas[0]) * w for a, w in zip(alphas, weights, strict=True))
         return [self.state[0] + (alphas[0] + offset)]
 
-    def issue(self, table: Any, row: Sequence[Any]) -> tuple[float, ...]:
+    def issue(self, table: Any, row: Sequence[Any]) -> list[float]:
         tail = self.levels()[0] / 2
-        ends = _bound(table, row, tail, "lower"), _bound(table, row, 1 - tail, "upper")
-        return ends if tail < 0.5 else (inf, -inf)
+        ends = [_bound(table, row, tail, "lower"), _bound(table, row, 1 - tail, "upper")]
+        return ends if tail < 0.5 else [inf, -inf]
 
     def adapt(self, table: Any, row: Sequence[Any], y: float, issued: Sequence[float]) -> None:
         target = self._target
@@ -64,7 +58,7 @@ class IntervalRule:
         for j in range(_EXPERTS):
             weights[j] *= exp(self._eta * (least - losses[j]))
             alphas[j] += _SLOWEST * 2**j * (target - (beta <= alphas[j] and alphas[j] > 0))
-        scale = (1 - _MIXING) / _plain_sum(weights)
+        scale = (1 - _MIXING) / plain_sum(weights)
         self.state[1:] = alphas + [weight * scale + _MIXING / _EXPERTS for weight in weights]
 
 
@@ -85,12 +79,9 @@ class QuantileRule:
             blocks.append((mean, count))
         return [mean for mean, count in blocks for _ in range(count)]
 
-    def issue(self, table: Any, row: Sequence[Any]) -> tuple[float, ...]:
-        quantiles, highest = [], -inf
-        for level in self.levels():
-            highest = max(highest, _bound(table, row, level, "lower" if level < 0.5 else "upper"))
-            quantiles.append(highest)
-        return tuple(quantiles)
+    def issue(self, table: Any, row: Sequence[Any]) -> list[float]:
+        bounds = (_bound(table, row, q, "lower" if q < 0.5 else "upper") for q in self.levels())
+        return list(accumulate(bounds, max))
 
     def adapt(self, table: Any, row: Sequence[Any], y: float, issued: Sequence[float]) -> None:
         for j, quantile in enumerate(issued):

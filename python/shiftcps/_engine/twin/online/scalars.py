@@ -1,42 +1,27 @@
 """The crate's arithmetic for one row in plain floats, which NumPy would make 30 times slower."""
 
-from collections.abc import Iterator
-from itertools import repeat
-from math import inf, isfinite, isnan, nextafter, ulp
+from collections.abc import Iterable
+from functools import reduce
+from math import inf, isnan, nextafter, ulp
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from ...._typing import Side
 from ...levels import weight_at
-from ...protocol import Rows
-from ...streams import Row
 
 _TOLERANCE = 4 * ulp(1.0)
 
 
-def number(value: Any, low: float = -inf, high: float = inf) -> float:
-    """Return a scalar within [low, high] as a float."""
-    if isinstance(value, np.ndarray) or not low <= value <= high:
-        raise ValueError("expected a number within its range")
-    return float(value)
+def plain_sum(terms: Iterable[float]) -> float:
+    """Add in order, as the crate does; ``sum`` compensates from Python 3.12."""
+    return reduce(add, terms, 0.0)
 
 
-def finite(value: Any, low: float = -inf) -> float:
-    """Return a finite scalar of at least `low` as a float."""
-    if not isfinite(result := number(value, low)):
-        raise ValueError("expected a finite number")
-    return result
-
-
-def each(column: Any, rows: int) -> list[Any]:
+def each(column: Any, rows: int) -> Any:
     """Return one value for each row, from a column in which one may stand for all."""
-    return list(repeat(None, rows)) if column is None else np.broadcast_to(column, rows).tolist()
-
-
-def each_row(rows: Rows) -> Iterator[Row]:
-    """Take a batch apart."""
-    return zip(*(each(column, len(rows[0])) for column in rows), strict=True)
+    return np.broadcast_to(column, rows).tolist()
 
 
 def smoothed(below: float, up_to: float, tau: float, total: float, test: float) -> float:

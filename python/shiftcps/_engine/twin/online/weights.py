@@ -2,7 +2,9 @@
 
 import sys
 from collections import deque
+from copy import copy
 from math import ceil, inf, sqrt
+from typing import Self
 
 from .tree import Tree
 
@@ -32,23 +34,29 @@ class Weights:
     """Scores, oldest first, and a tree of their weights relative to an anchor point."""
 
     def __init__(self, window: int | None, decay: float) -> None:
-        self.points: deque[tuple[float, Arrival]] = deque()
+        self.held: deque[tuple[float, Arrival]] = deque()
         self.window, self.decay, self.now = window, decay, 0
         self.anchor: Arrival = (1.0, 0)
         self.tree = Tree()
+        self.has_ratios: bool | None = None
+
+    def copy(self) -> Self:
+        other = copy(self)
+        other.held, other.tree = self.held.copy(), self.tree.copy()
+        return other
 
     def push(self, score: float, ratio: float) -> None:
         if weight := self._units(self._record(score, ratio)):
             self.tree.add(score + 0.0, weight)
         changed = ratio > 0
         if (old := self._pop_expired()) and (weight := self._units(old[1])):
-            self.tree.remove(old[0], weight)
+            self.tree.add(old[0], -weight)
             changed = True
         if changed and not _LEAST_TOTAL <= self.tree.total < _MOST_TOTAL:
             self._move_anchor()
 
-    def extend(self, scores: list[float], ratios: list[float]) -> None:
-        if len(scores) <= len(self.points):
+    def push_all(self, scores: list[float], ratios: list[float]) -> None:
+        if len(scores) <= len(self.held):
             for score, ratio in zip(scores, ratios, strict=True):
                 self.push(score, ratio)
             return
@@ -69,7 +77,7 @@ class Weights:
         return (root * root) * (root * root)
 
     def rebuild(self) -> bool:
-        self.tree = Tree((score, self._units(arrival)) for score, arrival in self.points)
+        self.tree = Tree((score, self._units(arrival)) for score, arrival in self.held)
         return self.tree.total < _MOST_TOTAL
 
     def _units(self, point: Arrival) -> int:
@@ -79,22 +87,22 @@ class Weights:
         self.now += 1
         arrival = ratio, self.now
         if ratio > 0 or self.decay == 1:
-            self.points.append((score + 0.0, arrival))
+            self.held.append((score + 0.0, arrival))
         return arrival
 
     def _pop_expired(self) -> tuple[float, Arrival] | None:
-        if self.window and self.points and self.now - self.points[0][1][1] >= self.window:
-            return self.points.popleft()
+        if self.window and self.held and self.now - self.held[0][1][1] >= self.window:
+            return self.held.popleft()
         return None
 
     def _move_anchor(self) -> None:
         heaviest: Arrival | None = None
         kept: deque[tuple[float, Arrival]] = deque()
-        for score, arrival in reversed(self.points):
+        for score, arrival in reversed(self.held):
             weight = inf if heaviest is None else self.relative(arrival, heaviest)
             if weight > 1 and arrival[0] > 0:
                 heaviest = arrival
             if weight >= _FORGOTTEN or self.decay == 1:
                 kept.appendleft((score, arrival))
-        self.points, self.anchor = kept, heaviest or self.anchor
+        self.held, self.anchor = kept, heaviest or self.anchor
         self.rebuild()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._typing import Array, Indices
+from .._typing import Array, Indices
 
 
 def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
@@ -28,7 +28,7 @@ def running_sums(terms: Array, edges: Indices) -> Array:
         return _accurate_cumsum(terms)
     totals = np.empty_like(terms)
     size_classes = np.frexp(lengths)[1]
-    for size_class in np.unique(size_classes[lengths > 0]):
+    for size_class in np.flatnonzero(np.bincount(size_classes[lengths > 0])):
         runs = np.flatnonzero(size_classes == size_class)
         steps = np.arange(lengths[runs].max())
         inside = steps < lengths[runs, None]
