@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.twin.sums import running_sums, running_sums_from_above
+from .._engine.sums import running_sums, running_sums_from_above
 from .._typing import Array, Floats, Indices
 
 #: Segments held at a time, so that temporaries stay in the cache.

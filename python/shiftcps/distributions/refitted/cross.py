@@ -9,7 +9,7 @@ import numpy as np
 
 <<<<<<< HEAD:python/shiftcps/distributions/refitted/cross.py
 from ... import _engine
-from ..._engine.twin.sums import running_sums
+from ..._engine.sums import running_sums
 from ..._typing import Rows
 from ..base import PredictiveDistribution
 from ..calibration import Calibration, Columns
