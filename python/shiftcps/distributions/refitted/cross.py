@@ -7,18 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-<<<<<<< HEAD:python/shiftcps/distributions/refitted/cross.py
 from ... import _engine
 from ..._engine.sums import running_sums
 from ..._typing import Rows
 from ..base import PredictiveDistribution
 from ..calibration import Calibration, Columns
-=======
-from .. import _engine
-from .._engine.sums import running_sums
-from .scores import Scores
-from .selecting import SelectingDistribution
->>>>>>> 81aae81 (Survive lack of memory, refused threads, Ctrl-C and fork; search faster):python/shiftcps/distributions/cross.py
 
 if TYPE_CHECKING:
     from ..._engine.protocol import Runs, Table
