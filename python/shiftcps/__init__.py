@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._engine import backend as backend
+    from .acting.estimation import ScoreEstimate as ScoreEstimate
+    from .acting.scorer import target_scorer as target_scorer
     from .distributions.base import PredictiveDistribution as PredictiveDistribution
     from .distributions.class_system import ClassSystem as ClassSystem
     from .distributions.decisions import Decision as Decision
@@ -41,10 +43,10 @@ if TYPE_CHECKING:
     from .online.monitor import ShiftMonitor as ShiftMonitor
     from .online.quantiles import AdaptiveQuantiles as AdaptiveQuantiles
     from .online.system import OnlinePredictiveSystem as OnlinePredictiveSystem
-    from .shift.report import FeatureBalance as FeatureBalance
     from .shift.label import estimate_class_ratios as estimate_class_ratios
     from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
     from .shift.ratio import NoOverlapWarning as NoOverlapWarning
+    from .shift.report import FeatureBalance as FeatureBalance
     from .shift.report import ShiftReport as ShiftReport
 
 # Names load on first use, so that serving a system imports nothing but NumPy.
@@ -69,6 +71,7 @@ _HOMES = {
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
     "QuantileSystem": "distributions.quantile_system",
+    "ScoreEstimate": "acting.estimation",
     "SetEvaluation": "evaluation.class_metrics",
     "ShiftMonitor": "online.monitor",
     "ShiftReport": "shift.report",
@@ -87,6 +90,7 @@ _HOMES = {
     "plot_p_values": "evaluation.plots",
     "plot_reliability": "evaluation.plots",
     "plot_weights": "evaluation.shift_plots",
+    "target_scorer": "acting.scorer",
 }
 
 if not TYPE_CHECKING:

@@ -154,8 +154,8 @@ def evaluate_sets(
     ) -> SetEvaluation:
         hits, size, p = covered[at], sizes[at], own_p[at]
         totals = np.bincount(columns[at], part.weights, width)[:width]
-        shares = np.bincount(columns[at], part.weights * hits, width)[:width]
-        shares = shares / np.where(totals, totals, np.nan)
+        inside = np.bincount(columns[at], part.weights * hits, width)[:width]
+        shares = inside / np.where(totals, totals, np.nan)
         return SetEvaluation(
             rows=len(p),
             confidence=confidence,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from .._inputs.options import RandomState
     from .._typing import Array, Indices
-    from ..distributions.base import PredictiveDistribution
+    from ..distributions import PredictiveDistribution
 
 DECILES = np.arange(1, 10) / 10
 
@@ -150,14 +150,15 @@ def evaluate(
     rows = len(distribution)
     labels = floats.vector(y, "y", rows=rows)
     confidence = floats.scalar(confidence, "confidence", floats.PROBABILITY)
-    weights = distribution._calibration_weights() if rows else ()
+    distribution = distribution.quiet()
+    weights = distribution.calibration_weights() if rows else ()
     sample = Sample.of(rows, groups, target_weight, weights, calibration_size)
-    low, high = distribution._intervals(confidence)[0].T
+    low, high = distribution.interval(confidence).T
     outside = np.maximum(np.maximum(low - labels, labels - high), 0.0)
     covered, widths = outside == 0, high - low
     penalties = 2 / (1 - confidence) * outside if confidence < 1 else np.where(covered, 0, np.inf)
-    crps = distribution._crps(labels)
-    p_values = distribution._p_values(labels, options.taus(rows, random_state))
+    crps = distribution.crps(labels)
+    p_values = distribution.p_value(labels, tau=options.taus(rows, random_state))
 
     def summarise(part: Sample, at: Indices | slice, by: dict[Hashable, Evaluation]) -> Evaluation:
         hits, width, p = covered[at], widths[at], p_values[at]

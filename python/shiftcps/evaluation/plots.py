@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inputs import floats, options
-from ..distributions.base import PredictiveDistribution
-from ..distributions.plot import axes, padded_range
+from ..distributions import PredictiveDistribution, axes, padded_range
 from .sampling import ks_distance
 from .summary import Summary
 
@@ -76,12 +75,13 @@ def plot_intervals(
     if not (rows := len(distribution)) or not levels:
         raise ValueError("there must be at least one row and one confidence to plot")
     labels = None if y is None else floats.vector(y, "y", rows=rows)
-    medians = distribution._quantiles(np.array([0.5]), "point")[0][:, 0]
+    distribution = distribution.quiet()
+    medians = distribution.median()
     keys = medians if x is None else _positions(x, rows)
     ranks = _evenly_spaced(rows)
     shown = np.argsort(keys)[ranks]
     places = ranks if x is None else keys[shown]
-    fans = [distribution._intervals(level)[0] for level in levels]
+    fans = [distribution.interval(level) for level in levels]
     known = [medians] if labels is None else [medians, labels]
     bottom, top = padded_range(*(values[shown] for values in (*fans, *known)))
 

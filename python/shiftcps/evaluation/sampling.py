@@ -7,11 +7,11 @@ each error has two parts: one from the test rows, and one from the calibration r
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from .._engine.caching import cached_property
 from .._inputs import floats
 from .._inputs.labels import Labels
 
@@ -82,7 +82,7 @@ class Sample:
         """Estimate the standard error of a measured coverage around its nominal value."""
         miss = 1 - confidence
         missed = _outer_share(self._ranks(), tails) < miss
-        return float(np.sqrt(self._variance(covered, missed - miss, miss * confidence)))
+        return float(np.sqrt(self._variance(covered, np.subtract(missed, miss), miss * confidence)))
 
     def p_unchanged(self, p_values: Array, tails: int) -> float:
         """Test whether p-values lie further out than uniform ones, by Fisher's combination.
@@ -112,13 +112,13 @@ class Sample:
 
         `deviations` are those of the calibration rows' own values from the nominal mean.
         """
-        tests = nominal * (self.weights @ self.weights)
+        tests = nominal * float(self.weights @ self.weights)
         if self.groups is not None:
             shares = np.bincount(self.groups, self.weights)
             totals = np.bincount(self.groups, self.weights * (values - self.mean(values)))
             spare = 1 - shares @ shares
             # One group says nothing of how groups differ, so it counts as one row.
-            tests = max(tests, totals @ totals / spare) if spare > 1e-9 else nominal
+            tests = max(tests, float(totals @ totals / spare)) if spare > 1e-9 else nominal
         calibration = np.square(self.calibration_weights * deviations).sum()
         return float(tests + max(calibration, nominal / self.calibration_size))
 
@@ -136,7 +136,7 @@ def ks_distance(p_values: Array, weights: Array | None = None) -> float:
 
 def _outer_share(p_values: Array, tails: int) -> Array:
     """Return the chance of a p-value as far out: in the lower tail, or in either."""
-    return p_values if tails == 1 else 2 * np.minimum(p_values, 1 - p_values)
+    return p_values if tails == 1 else np.asarray(2 * np.minimum(p_values, 1 - p_values))
 
 
 def _shares(weights: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._inputs import options
-from ..distributions.plot import axes
+from ..distributions import axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

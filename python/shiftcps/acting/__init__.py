@@ -1,0 +1,1 @@
+"""Rules for acting on a target without its labels, as plain functions on checked arrays."""
