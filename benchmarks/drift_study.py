@@ -1,4 +1,4 @@
-"""The simulations behind the figures in docs/streams.md. Run by `make bench-streams`."""
+"""The simulations behind the figures in docs/evidence.md. Run by `make bench-streams`."""
 
 import argparse
 from collections.abc import Callable, Iterator
@@ -40,14 +40,6 @@ def interval_table(streams: int) -> Table:
 
         return run
 
-    def late_without_issued(past: Array, y: Array) -> Array:
-        adaptive, intervals = AdaptiveIntervals(OnlinePredictiveSystem(past, window=250)), []
-        for step in range(len(y)):
-            intervals.append(adaptive.interval_one(0.0))
-            if step >= 50:
-                adaptive.update(y[step - 50], 0.0)
-        return np.array(intervals)
-
     methods = {
         "Fixed system": lambda past, y: PredictiveSystem(past).predict(0 * y).interval(),
         "Window of 250": lambda past, y: OnlinePredictiveSystem(past, window=250).replay(0, y)[1],
@@ -57,7 +49,6 @@ def interval_table(streams: int) -> Table:
         "DtACI, window of 250": adaptive("dtaci", 250),
         "ACI, window of 250, labels 50 late": adaptive("aci", 250, 50),
         "DtACI, window of 250, labels 50 late": adaptive("dtaci", 250, 50),
-        "The same without `issued`": late_without_issued,
     }
     yield "Method", "Missed", "Worst stream", "Error over 200 steps", "Infinite"
     for name, method in methods.items():

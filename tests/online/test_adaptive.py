@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.isotonic import isotonic_regression
 
-from shiftcps import AdaptiveIntervals, AdaptiveQuantiles, OnlinePredictiveSystem, PredictiveSystem
+from shiftcps import (AdaptiveIntervals, AdaptiveQuantiles, AdaptiveSets, ClassSystem, OnlinePredictiveSystem, PredictiveSystem, QuantileSystem)
 
 PAST = np.random.default_rng(0).normal(size=1000)
 #: Five regimes of mean and spread, twice over, each for 1,000 steps.
@@ -205,7 +205,7 @@ def test_asking_twice_or_in_vain_does_not_age_the_bounds(backend):
 
 
 def test_forecasts_without_labels_take_bounded_memory(monkeypatch):
-    monkeypatch.setattr("shiftcps.online._adaptive.MAX_AWAITED", 50)
+    monkeypatch.setattr("shiftcps.online._awaited.MAX_AWAITED", 50)
     adaptive = AdaptiveIntervals(system_of(None))
     sizes = [adaptive.interval_one(y_hat) and len(pickle.dumps(adaptive)) for y_hat in range(99)]
     assert sizes[0] < sizes[50] == sizes[-1]
@@ -230,3 +230,61 @@ def test_a_pickle_has_the_system_and_the_levels_of_one_moment(backend):
 
     Overtaken(file := io.BytesIO()).dump(adaptive)
     assert pickle.loads(file.getvalue()).interval_one(0.0) == expected != adaptive.interval_one(0.0)
+
+
+def spending(rng, rows, growth=1.0):
+    """Labels with a mass at zero, and three predicted quantiles of which two are zero."""
+    scale = rng.lognormal(size=rows)
+    y = growth * scale * rng.exponential(size=rows) * (rng.random(rows) < 0.5)
+    return y, scale[:, None] * [0, 0, 1.6]
+
+
+def test_intervals_from_a_model_of_quantiles_keep_the_bound(backend):
+    rng = np.random.default_rng(0)
+    system = QuantileSystem(*spending(rng, 2000), levels=[0.1, 0.4, 0.9], backend=backend)
+    y, knots = spending(rng, 1000, growth=2.5)
+    assert missed(system.predict(knots).interval(0.9), y).mean() > 0.1 + aci_bound(0.05, 1000)
+    intervals = KINDS["aci"](system).replay(knots, y)
+    assert abs(missed(intervals, y).mean() - 0.1) <= aci_bound(0.05, 1000)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_of_quantiles_is_replayed_as_single_calls_would(backend, kind):
+    rng, ratios = np.random.default_rng(0), {"likelihood_ratios": 1.0}
+    system = QuantileSystem(*spending(rng, 200), levels=[0.1, 0.4, 0.9], backend=backend, **ratios)
+    (y, knots), batch, single = spending(rng, 40, 2.5), KINDS[kind](system), KINDS[kind](system)
+    forecast = single.quantiles_one if kind == "quantiles" else single.interval_one
+    issued = [forecast(knots[0], likelihood_ratio=1.0)]
+    for step in range(1, 40):
+        issued.append(forecast(knots[step], likelihood_ratio=1.0))
+        single.update(y[step - 1], knots[step - 1], 1.0)
+    assert_array_equal(batch.replay(knots, y, delay=1, **ratios), issued)
+    assert (np.diff(issued) >= 0).all()
+    if kind != "quantiles":
+        assert issued[0] == system.interval_one(knots[0], 0.9, 1.0)
+
+
+@pytest.mark.parametrize("delay", [0, 20])
+def test_sets_keep_the_bound_when_a_classifier_gets_worse(backend, delay):
+    rng = np.random.default_rng(0)
+    system = ClassSystem(rng.normal(size=500), backend=backend)
+    y, scores = rng.integers(3, size=1500), rng.normal(1, size=(1500, 3))
+    adaptive, hits = AdaptiveSets(system, gamma=0.05), []
+    for step in range(1500 + delay):
+        if step < 1500:
+            hits.append(adaptive.set_one(scores[step])[y[step]])
+        if step >= delay:
+            adaptive.update(y[step - delay], scores[step - delay])
+        if step == 700:
+            adaptive = pickle.loads(pickle.dumps(adaptive))
+    assert system.sets(scores)[np.arange(1500), y].mean() < 0.7
+    assert abs(np.mean(hits) - 0.9) <= aci_bound(0.05, 1500, delay)
+    assert adaptive.alpha == pytest.approx(0.1 + 0.05 * np.sum(np.array(hits) - 0.9))
+
+
+def test_a_bad_class_is_named_and_changes_nothing():
+    adaptive = AdaptiveSets(ClassSystem(PAST))
+    for y, message in [(2, "a column of the 2 scores"), ("cat", "y must be a whole number")]:
+        with pytest.raises((ValueError, TypeError), match=message):
+            adaptive.update(y, [0.0, 1.0])
+    assert adaptive.alpha == pytest.approx(0.1)

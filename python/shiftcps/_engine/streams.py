@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from typing import Any, Protocol, Self, TypeAlias
 
-from .._typing import Array, Floats, Indices, Side
-from .protocol import Rows
+from .._typing import Array, Floats, Indices, Rows, Side
 
 #: One test row: its prediction, ratio, sigma and bin code.
 Row: TypeAlias = tuple[float, float | None, float | None, int | None]
@@ -62,7 +61,7 @@ class OnlineTable(Protocol):
         """Return all that later answers depend on."""
 
     def restore(self, state: TableState) -> None:
-        """Fill a new table from a state."""
+        """Take on a state."""
 
 
 class Tracker(Protocol):
@@ -92,7 +91,7 @@ class Tracker(Protocol):
         """Return all that later answers depend on, apart from the table."""
 
     def restore(self, state: list[float]) -> None:
-        """Fill a new tracker from a state."""
+        """Take on a state."""
 
 
 class Martingale(Protocol):
@@ -111,7 +110,7 @@ class Martingale(Protocol):
         """Return all that later answers depend on."""
 
     def restore(self, state: MartingaleState) -> None:
-        """Fill a new martingale from a state."""
+        """Take on a state."""
 
 
 class Reference(Protocol):

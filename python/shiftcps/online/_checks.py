@@ -8,10 +8,12 @@ import numpy as np
 
 from .._inputs import floats, options
 from .._typing import Array
-from ..distributions.calibration import MAX_POINTS
+from ..distributions import MAX_POINTS
 
 INSIDE_UNIT = floats.Domain(sys.float_info.min, nextafter(1.0, 0.0), "above 0 and below 1")
 UP_TO_ONE = floats.Domain(sys.float_info.min, 1.0, "above 0 and at most 1")
+#: The default step of ACI.
+ACI_GAMMA = 0.005
 #: The layout of the pickles. It rises with any change to a state's meaning.
 STATE_VERSION = 1
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from .._inputs import floats, options
 from . import _checks
-from ._adaptive import Adaptive
+from ._adaptive import Adaptive, Followed
 
 if TYPE_CHECKING:
     from collections.abc import Hashable
 
-    from ..distributions.system import PredictiveSystem
-    from .system import OnlinePredictiveSystem
+    from numpy.typing import ArrayLike
 
-_ACI_GAMMA = 0.005
+
 
 
 class AdaptiveIntervals(Adaptive):
@@ -35,7 +36,7 @@ class AdaptiveIntervals(Adaptive):
 
     Parameters
     ----------
-    system : PredictiveSystem or OnlinePredictiveSystem
+    system : PredictiveSystem, OnlinePredictiveSystem or QuantileSystem
         An online system learns each label from `update` and `replay`; do not also feed it.
     confidence : float, default=0.9
     method : {"dtaci", "aci"}, default="dtaci"
@@ -55,7 +56,7 @@ class AdaptiveIntervals(Adaptive):
 
     def __init__(
         self,
-        system: PredictiveSystem | OnlinePredictiveSystem,
+        system: Followed,
         confidence: float = 0.9,
         *,
         method: Literal["dtaci", "aci"] = "dtaci",
@@ -64,18 +65,18 @@ class AdaptiveIntervals(Adaptive):
         options.choice(method, "method", ("dtaci", "aci"))
         if method == "aci":
             gamma = floats.scalar(
-                _ACI_GAMMA if gamma is None else gamma, "gamma", _checks.UP_TO_ONE
+                _checks.ACI_GAMMA if gamma is None else gamma, "gamma", _checks.UP_TO_ONE
             )
         elif gamma is not None:
             raise ValueError("gamma is for method='aci'; 'dtaci' chooses its own steps")
         self._confidence = _checks.probability(confidence, "confidence")
-        self._method, self._gamma, self._width = method, gamma, 2
+        self._method, self._gamma, self._outward = method, gamma, np.array([-1.0, 1.0])
         self._arguments = {"confidence": self._confidence, "method": method, "gamma": gamma}
         self._tracker = self._attach(system).of_intervals(self._confidence, gamma)
 
     def interval_one(
         self,
-        y_hat: float,
+        y_hat: ArrayLike,
         *,
         likelihood_ratio: float | None = None,
         sigma: float | None = None,
@@ -86,6 +87,7 @@ class AdaptiveIntervals(Adaptive):
         Parameters
         ----------
         y_hat : float
+            Or a row of predicted quantiles or samples, for a `QuantileSystem`.
         likelihood_ratio, sigma, bin : optional
             Whichever the system has.
 

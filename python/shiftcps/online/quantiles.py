@@ -8,7 +8,7 @@ import numpy as np
 
 from .._inputs import floats
 from . import _checks
-from ._adaptive import Adaptive
+from ._adaptive import Adaptive, Followed
 
 if TYPE_CHECKING:
     from collections.abc import Hashable
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from .._typing import Array
-    from ..distributions.system import PredictiveSystem
-    from .system import OnlinePredictiveSystem
 
 
 class AdaptiveQuantiles(Adaptive):
@@ -30,7 +28,7 @@ class AdaptiveQuantiles(Adaptive):
 
     Parameters
     ----------
-    system : PredictiveSystem or OnlinePredictiveSystem
+    system : PredictiveSystem, OnlinePredictiveSystem or QuantileSystem
         An online system learns each label from `update` and `replay`; do not also feed it.
     levels : array-like of shape (k,), optional
         Increasing, above 0 and below 1. By default 0.05, 0.1, ..., 0.95.
@@ -48,7 +46,7 @@ class AdaptiveQuantiles(Adaptive):
 
     def __init__(
         self,
-        system: PredictiveSystem | OnlinePredictiveSystem,
+        system: Followed,
         levels: ArrayLike | None = None,
         *,
         gamma: float = 0.02,
@@ -60,13 +58,15 @@ class AdaptiveQuantiles(Adaptive):
         for position in np.flatnonzero(np.diff(levels) <= 0) + 1:
             raise ValueError(f"levels must increase, but position {position} is {levels[position]}")
         self._levels: Array = levels
-        self._gamma, self._width = floats.scalar(gamma, "gamma", _checks.UP_TO_ONE), len(levels)
+        self._gamma = floats.scalar(gamma, "gamma", _checks.UP_TO_ONE)
+        # One way for all, so that equal scores give equal quantiles.
+        self._outward = np.ones(len(levels))
         self._arguments = {"levels": levels.tolist(), "gamma": self._gamma}
         self._tracker = self._attach(system).of_quantiles(levels, self._gamma)
 
     def quantiles_one(
         self,
-        y_hat: float,
+        y_hat: ArrayLike,
         *,
         likelihood_ratio: float | None = None,
         sigma: float | None = None,
@@ -77,6 +77,7 @@ class AdaptiveQuantiles(Adaptive):
         Parameters
         ----------
         y_hat : float
+            Or a row of predicted quantiles or samples, for a `QuantileSystem`.
         likelihood_ratio, sigma, bin : optional
             Whichever the system has.
 
@@ -110,5 +111,5 @@ class AdaptiveQuantiles(Adaptive):
         return self._gamma
 
     def __repr__(self) -> str:
-        traits = f"{self._width} levels, gamma {self._gamma}"
+        traits = f"{len(self._levels)} levels, gamma {self._gamma}"
         return f"<AdaptiveQuantiles: {traits}, over {self._system!r}>"

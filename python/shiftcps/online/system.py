@@ -10,10 +10,7 @@ import numpy as np
 from .. import _engine
 from .._inputs import floats, options
 from .._inputs.floats import NUMBER, PROBABILITY, RATIO
-from ..distributions.base import SIDES
-from ..distributions.calibration import MAX_POINTS, checked_scores
-from ..distributions.scores import effective_size
-from ..distributions.system import PredictiveSystem
+from ..distributions import MAX_POINTS, SIDES, PredictiveSystem, checked_scores, effective_size
 from . import _checks, _locks
 
 if TYPE_CHECKING:
@@ -21,6 +18,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import ArrayLike
 
+    from .._engine.streams import TableState
     from .._inputs.options import RandomState
     from .._typing import Array, Backend, Floats, Side
 
@@ -74,8 +72,6 @@ class OnlinePredictiveSystem:
     >>> system.interval_one(100.0)
     (102.0, 150.0)
     """
-
-    __slots__ = ("__weakref__", "_backend", "_decay", "_lock", "_table", "_window")
 
     def __init__(
         self,
@@ -301,7 +297,10 @@ class OnlinePredictiveSystem:
     def __setstate__(self, state: dict[str, Any]) -> None:
         _checks.check_version(state)
         self._start(state["window"], state["decay"], None)
-        residuals, ratios, times, now, anchor, weighted = state["table"]
+        self._restore(state["table"])
+
+    def _restore(self, state: TableState) -> None:
+        residuals, ratios, times, now, anchor, weighted = state
         residuals = floats.vector(residuals, "residuals")
         ratios = floats.vector(ratios, "likelihood_ratios", RATIO, rows=len(residuals))
         self._table.restore((residuals, ratios, np.array(times, np.int64), now, anchor, weighted))
@@ -319,6 +318,7 @@ class OnlinePredictiveSystem:
                 raise
 
     def _residuals(self, residuals: Any) -> Array:
+        floats.refuse_lazy(residuals, "residuals")
         shape = getattr(residuals, "shape", None)
         if shape and shape[0] > MAX_POINTS:  # before a copy is made
             raise ValueError(f"residuals has {shape[0]:,} rows, but the limit is {MAX_POINTS:,}")

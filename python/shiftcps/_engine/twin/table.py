@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._typing import Array, Codes, Floats, Indices, Side
 from ..levels import MAX_TEST_WEIGHT, central, slack, weight_at
-from ..protocol import Rows
+from ..._typing import Rows
 from .columns import Columns
 from .rounding import above, first_label, label, last_label, lower_label, upper_label
 

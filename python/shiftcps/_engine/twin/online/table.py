@@ -1,5 +1,6 @@
 """A table that learns from each label: the twin of ``src/online/system.rs``."""
 
+from collections import deque
 from math import inf, isinf, nan
 
 import numpy as np
@@ -76,7 +77,7 @@ class OnlineTable(Weights):
     def restore(self, state: TableState) -> None:
         residuals, ratios, times, self.now, self.anchor, self.has_ratios = state
         arrivals = zip(ratios.tolist(), times.tolist(), strict=True)
-        self.held.extend(zip(residuals.tolist(), arrivals, strict=True))
+        self.held = deque(zip(residuals.tolist(), arrivals, strict=True))
         if not self.rebuild():
             raise ValueError("its weights overflow")
 

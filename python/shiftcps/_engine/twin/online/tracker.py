@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...._typing import Array
-from ...protocol import Rows
+from ...._typing import Rows
 from ...streams import Row
 from .rules import IntervalRule, QuantileRule
 from .scalars import each
