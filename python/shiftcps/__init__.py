@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from .online.intervals import AdaptiveIntervals as AdaptiveIntervals
     from .online.monitor import ShiftMonitor as ShiftMonitor
     from .online.quantiles import AdaptiveQuantiles as AdaptiveQuantiles
+    from .online.sets import AdaptiveSets as AdaptiveSets
     from .online.system import OnlinePredictiveSystem as OnlinePredictiveSystem
     from .shift.label import estimate_class_ratios as estimate_class_ratios
     from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AdaptiveIntervals": "online.intervals",
     "AdaptiveQuantiles": "online.quantiles",
+    "AdaptiveSets": "online.sets",
     "ClassSystem": "distributions.class_system",
     "CrossConformalRegressor": "estimators.cross",
     "Decision": "distributions.decisions",

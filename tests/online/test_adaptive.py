@@ -11,7 +11,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.isotonic import isotonic_regression
 
-from shiftcps import (AdaptiveIntervals, AdaptiveQuantiles, AdaptiveSets, ClassSystem, OnlinePredictiveSystem, PredictiveSystem, QuantileSystem)
+from shiftcps import (
+    AdaptiveIntervals,
+    AdaptiveQuantiles,
+    AdaptiveSets,
+    ClassSystem,
+    OnlinePredictiveSystem,
+    PredictiveSystem,
+    QuantileSystem,
+)
 
 PAST = np.random.default_rng(0).normal(size=1000)
 #: Five regimes of mean and spread, twice over, each for 1,000 steps.

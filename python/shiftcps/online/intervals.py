@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-
-
 class AdaptiveIntervals(Adaptive):
     """Intervals whose level follows the errors made, so that they cover under unknown drift.
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._typing import Array, Codes, Floats, Indices, Side
+from ..._typing import Array, Codes, Floats, Indices, Rows, Side
 from ..levels import MAX_TEST_WEIGHT, central, slack, weight_at
-from ..._typing import Rows
 from .columns import Columns
 from .rounding import above, first_label, label, last_label, lower_label, upper_label
 

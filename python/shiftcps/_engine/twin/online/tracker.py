@@ -4,8 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...._typing import Array
-from ...._typing import Rows
+from ...._typing import Array, Rows
 from ...streams import Row
 from .rules import IntervalRule, QuantileRule
 from .scalars import each
