@@ -15,6 +15,7 @@ from .effects.bounds import EffectBounds
 from .effects.convolution import Convolution
 from .effects.difference import Difference
 from .effects.offset import ObservedEffect
+from .effects.paired import PairedEffect
 from .imprecise import ImprecisePredictiveSystem
 from .joint_system import JointSystem
 from .knots import KnotDistribution
@@ -24,6 +25,7 @@ from .refitted.cross import CrossDistribution, Folds
 from .refitted.listed import ListedDistribution
 from .refitted.weights import Weights
 from .split import SplitDistribution
+from .stitched import Stitched, WithAtoms
 from .summaries import MAX_ATOMS
 from .system import PredictiveSystem, ScoreSystem
 from .system_base import System
@@ -47,13 +49,16 @@ __all__ = [
     "ListedDistribution",
     "MappedDistribution",
     "ObservedEffect",
+    "PairedEffect",
     "PredictiveDistribution",
     "PredictiveSystem",
     "QuantileSystem",
     "ScoreSystem",
     "SplitDistribution",
+    "Stitched",
     "System",
     "Weights",
+    "WithAtoms",
     "axes",
     "check_given",
     "check_size",

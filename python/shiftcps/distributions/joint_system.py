@@ -122,7 +122,7 @@ class JointSystem(ScoreSystem):
         cells = np.asarray(floats.grid(sigmas, "sigmas", POSITIVE, rows))
         if cells.ndim == 2 and cells.shape[1] not in (1, len(self._scales)):
             raise ValueError(f"sigmas has shape {cells.shape}, for {len(self._scales)} outputs")
-        return (cells if cells.ndim == 2 else cells.reshape(-1, 1)) * self._scales
+        return np.asarray((cells if cells.ndim == 2 else cells.reshape(-1, 1)) * self._scales)
 
     def _fields(self) -> dict[str, Any]:
         return {"scales": self._scales, "scaled": self._scaled}

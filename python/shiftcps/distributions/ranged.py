@@ -35,11 +35,14 @@ class Ranged(Mapped):
     """
 
     per_row = ("low", "high")
+    low: Any
+    high: Any
+    whole: bool
 
     def __init__(self, inner: Primitives, low: Floats, high: Floats, whole: bool) -> None:
         if isinstance(inner, Ranged):
             low, high = np.maximum(low, inner.low), np.minimum(high, inner.high)
-            inner, whole = inner.inner, whole or inner.whole
+            whole, inner = whole or inner.whole, inner.inner
         ends = (np.ceil(low) + 0.0, np.floor(high)) if whole else (low, high)
         if np.any(crossed := np.greater(*ends) | np.equal(low, inf) | np.equal(high, -inf)):
             at = int(np.argmax(crossed))

@@ -73,7 +73,7 @@ class KnotScore(Score):
 
         A label on equal knots lies a `share` of the way through their levels; by default half.
         """
-        cells, levels = np.asarray(y), self.levels
+        cells, levels = np.asarray(y, np.float64, order="C"), self.levels
         grid = cells if cells.ndim == 2 else cells.reshape(-1, 1)
         engine = _engine.load(self.backend or _engine.backend())
         scores = engine.knot_scores(outputs, levels, self.typical_width, self.least_width, grid)

@@ -7,25 +7,43 @@ out as suits each row, which is narrower, but is proved only for distributions t
 
 from __future__ import annotations
 
+from sys import float_info
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..base import PredictiveDistribution
-from ..robust import Envelope, scale_odds
+from ..primitives import first_float, just_below
+from ..robust import Envelope, odds_factor, scale_odds
+from .convolution import Convolution
 
 if TYPE_CHECKING:
-    from ..._engine.protocol import Pairs
     from ..._typing import Array, Floats, Side
-    from .convolution import Convolution
+    from .paired import Independent
+
+
+def _least_share(a: PredictiveDistribution, b: PredictiveDistribution, y: Floats) -> Array:
+    """Return the least tail at which a's lower bound, less b's upper one, is above `y`."""
+    gaps = y if np.ndim(y) == 2 else np.reshape(y, (-1, 1))
+
+    def shares(cuts: Array) -> tuple[Array, Array]:  # one rises with the cut, and one falls
+        cuts = cuts.clip(-float_info.max, float_info.max)
+        with np.errstate(over="ignore"):
+            return a._cdf(cuts, 1.0), 1 - b._cdf(cuts - gaps, 0.0)
+
+    crossing = first_float(
+        lambda cuts: np.greater_equal(*shares(cuts)), (len(a), np.shape(gaps)[1])
+    )
+    least = np.minimum(np.maximum(*shares(crossing)), np.maximum(*shares(just_below(crossing))))
+    return np.asarray(least if np.ndim(y) == 2 else least[:, 0])
 
 
 class EffectBounds(Envelope, PredictiveDistribution):
     """Bounds for any dependence, with the summaries of independence."""
 
-    inner: Convolution
+    inner: Independent
 
-    def __init__(self, inner: Convolution, gamma: float = 1.0) -> None:
+    def __init__(self, inner: Independent, gamma: float = 1.0) -> None:
         self.inner, self._gamma = inner, gamma
 
     def __repr__(self) -> str:
@@ -39,27 +57,30 @@ class EffectBounds(Envelope, PredictiveDistribution):
         return (treated, control) if gamma == 1 else (treated.robust(gamma), control.robust(gamma))
 
     def _lower(self, y: Floats, tau: Floats) -> Array:
-        least = self.inner.to_inner(y, -1)
-        return 1 - self._tail(self.inner.difference.negated_pairs, -least)
+        return 1 - self._tail(y, -1)
 
     def _upper(self, y: Floats, tau: Floats) -> Array:
-        greatest = self.inner.to_inner(y, 1)
-        return self._tail(self.inner.difference.pairs, greatest)
+        return self._tail(y, 1)
 
-    def _tail(self, pairs: Pairs, limits: Array) -> Array:
-        """Return the least level whose lower bound is above each limit."""
-        tests = self.inner.test_weights()
-        if limits.ndim == 2:
-            tests = tests[0].repeat(limits.shape[1]), tests[1].repeat(limits.shape[1])
-        share = pairs.least_share(limits.ravel(), *tests).reshape(limits.shape)
-        return np.minimum(2 * self._widened(share), 1.0)
+    def _tail(self, y: Floats, sign: int) -> Array:
+        """Return the least level whose lower bound on ``sign * effect`` is above ``sign * y``."""
+        if not isinstance(effect := self.inner, Convolution):
+            first, second = (effect.treated, effect.control)[::sign]
+            return self._both_arms(_least_share(first, second, sign * y))
+        pairs = effect.difference.pairs if sign > 0 else effect.difference.negated_pairs
+        limits = sign * effect.to_inner(y, sign)
+        tests = (
+            each.repeat(np.prod(limits.shape[1:], dtype=int)) for each in effect.test_weights()
+        )
+        return self._both_arms(pairs.least_share(limits.ravel(), *tests).reshape(limits.shape))
 
     def _test_mass(self) -> Array:
         share = np.maximum(self.inner.treated._test_mass(), self.inner.control._test_mass())
-        return np.minimum(2 * self._widened(share), 1.0)
+        return self._both_arms(share)
 
-    def _widened(self, share: Array) -> Array:
-        return share if self._gamma == 1 else scale_odds(share, self._gamma**2)
+    def _both_arms(self, share: Array) -> Array:
+        widened = share if self._gamma == 1 else scale_odds(share, odds_factor(self._gamma))
+        return np.minimum(2 * widened, 1.0)
 
     def _one_sided(self, levels: Array, side: Side) -> Array:
         treated, control = self._arms()

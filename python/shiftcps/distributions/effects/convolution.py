@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..._typing import Rows
-from ..base import RobustDistribution
-from ..draws import second_uniforms
 from ..split import SplitDistribution
 from .difference import MAX_LISTED, Difference
 from .offset import ROUNDING, Offset
+from .paired import Independent
 from .swept import SweptDifference
 
 if TYPE_CHECKING:
@@ -20,20 +19,20 @@ if TYPE_CHECKING:
     from ..base import PredictiveDistribution
 
 
-class Convolution(Offset):
+class Convolution(Independent, Offset):
     """An atom for each pair of a treated and a control atom, with the product of their masses.
 
     A pair that holds either arm's test mass cannot be placed. This is therefore a split system on
     the pairs, with a test weight of its own. The arms have neither sigmas nor bins.
     """
 
+    treated: SplitDistribution
+    control: SplitDistribution
+
     def __init__(
         self, difference: Difference, treated: SplitDistribution, control: SplitDistribution
     ) -> None:
         self.difference, self.treated, self.control = difference, treated, control
-
-    def __len__(self) -> int:
-        return len(self.treated)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "inner"}
@@ -68,24 +67,9 @@ class Convolution(Offset):
         predictions: Array = np.abs(self.treated.rows.y_hat) + np.abs(self.control.rows.y_hat)
         return 2 * ROUNDING * (predictions + ties)
 
-    def _sample(self, uniforms: Array) -> Array:
-        return self.treated._sample(uniforms) - self.control._sample(second_uniforms(uniforms))
-
-    def _fingerprints(self) -> Array:
-        return np.hstack([self.treated._fingerprints(), self.control._fingerprints()])
-
-    def _mean(self) -> Array:
-        return self.treated._mean() - self.control._mean()
-
-    def _std(self) -> Array:
-        return np.asarray(np.hypot(self.treated._std(), self.control._std()))
-
     @property
     def _atom_count(self) -> int:
         return self.difference.size
-
-    def _robust(self, gamma: float) -> PredictiveDistribution:
-        return RobustDistribution(self, gamma, ratios=2)
 
     def _calibration_weights(self) -> Array:
         return self.difference.scarcer_arm[1].weights_by_rank

@@ -34,7 +34,8 @@ class Offset(MappedDistribution):
 
     def from_inner(self, values: Array, outward: Array) -> Array:
         """Add the offset. Rounding keeps order, so what was inside a bound stays inside."""
-        return values + (self.offset[:, None] + outward * np.reshape(self._error, (-1, 1)))
+        margins = outward * np.reshape(self._error, (-1, 1)) if outward.any() else 0.0
+        return np.asarray(values + (self.offset[:, None] + margins))
 
     def _crps(self, y: Floats) -> Array:
         return self.inner._crps(y - self.offset)
