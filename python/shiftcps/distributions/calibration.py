@@ -1,12 +1,12 @@
 """A system's checked scores: the engine's table, and what is derived from it on demand."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .. import _engine
+from .._engine.caching import cached_property
 from .._engine.protocol import Table
 from .._inputs import floats
 from .._inputs.labels import Labels

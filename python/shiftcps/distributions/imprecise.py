@@ -8,11 +8,11 @@ with the weights ``(1 - b) * upper + b * lower`` and the test weight ``upper + b
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._engine.caching import cached_property
 from .._engine.levels import MAX_TEST_WEIGHT
 from .._inputs import floats
 from .._inputs.floats import FINITE, RATIO

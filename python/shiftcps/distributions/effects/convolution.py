@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ..._engine.caching import cached_property
 from ..._typing import Rows
 from ..split import SplitDistribution
 from .difference import MAX_LISTED, Difference

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from math import isqrt
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ... import _engine
+from ..._engine.caching import cached_property
 from ..calibration import Calibration, Columns
 
 if TYPE_CHECKING:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ... import _engine
+from ..._engine.caching import cached_property
 from ..._engine.sums import running_sums
 from ..._typing import Rows
 from ..base import PredictiveDistribution
