@@ -20,15 +20,19 @@ if TYPE_CHECKING:
     )
     from .estimators.classifier import WeightedConformalClassifier as WeightedConformalClassifier
     from .estimators.cross import CrossConformalRegressor as CrossConformalRegressor
-    from .estimators.difficulty import NeighborDifficulty as NeighborDifficulty
-    from .estimators.full import KernelRidgePredictionMachine as KernelRidgePredictionMachine
-    from .estimators.full import LeastSquaresPredictionMachine as LeastSquaresPredictionMachine
-    from .estimators.overlap import OverlapReport as OverlapReport
+    from .estimators.full.machines import (
+        KernelRidgePredictionMachine as KernelRidgePredictionMachine,
+    )
+    from .estimators.full.machines import (
+        LeastSquaresPredictionMachine as LeastSquaresPredictionMachine,
+    )
+    from .estimators.models.neighbors import NeighborDifficulty as NeighborDifficulty
     from .estimators.quantile import (
         WeightedConformalQuantileRegressor as WeightedConformalQuantileRegressor,
     )
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
-    from .estimators.treatment import TreatmentEffectRegressor as TreatmentEffectRegressor
+    from .estimators.treatment.estimator import TreatmentEffectRegressor as TreatmentEffectRegressor
+    from .estimators.treatment.overlap import OverlapReport as OverlapReport
     from .evaluation.class_metrics import SetEvaluation as SetEvaluation
     from .evaluation.class_metrics import evaluate_sets as evaluate_sets
     from .evaluation.metrics import Evaluation as Evaluation
@@ -63,13 +67,13 @@ _HOMES = {
     "ImprecisePredictiveSystem": "distributions.imprecise",
     "InsufficientCalibrationWarning": "distributions.unbounded",
     "JointSystem": "distributions.joint_system",
-    "KernelRidgePredictionMachine": "estimators.full",
-    "LeastSquaresPredictionMachine": "estimators.full",
+    "KernelRidgePredictionMachine": "estimators.full.machines",
+    "LeastSquaresPredictionMachine": "estimators.full.machines",
     "LikelihoodRatioEstimator": "shift.ratio",
-    "NeighborDifficulty": "estimators.difficulty",
+    "NeighborDifficulty": "estimators.models.neighbors",
     "NoOverlapWarning": "shift.ratio",
     "OnlinePredictiveSystem": "online.system",
-    "OverlapReport": "estimators.overlap",
+    "OverlapReport": "estimators.treatment.overlap",
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
     "QuantileSystem": "distributions.quantile_system",
@@ -77,7 +81,7 @@ _HOMES = {
     "SetEvaluation": "evaluation.class_metrics",
     "ShiftMonitor": "online.monitor",
     "ShiftReport": "shift.report",
-    "TreatmentEffectRegressor": "estimators.treatment",
+    "TreatmentEffectRegressor": "estimators.treatment.estimator",
     "WeightedConformalClassifier": "estimators.classifier",
     "WeightedConformalQuantileRegressor": "estimators.quantile",
     "WeightedConformalRegressor": "estimators.regressor",

@@ -213,7 +213,7 @@ def test_each_arm_may_have_its_own_model():
     frozen = FrozenEstimator(Ridge().fit(X, Y))
     model = TreatmentEffectRegressor((frozen, DummyRegressor()), propensity=0.5, calibration=100)
     model.fit(X, Y, T, sample_weight=np.ones(2000))
-    assert model.estimators_[0] is frozen
+    np.testing.assert_array_equal(model.estimators_[0].coef_, frozen.coef_)
     assert model.overlap_.control.calibration_units == (~T).sum()
     assert model.overlap_.treated.calibration_units == 100
 
@@ -255,8 +255,8 @@ def test_a_small_arm_is_named():
     ("options", "arguments", "message"),
     [
         ({}, {"treatment": None}, "treatment is required"),
-        ({}, {"treatment": 2 * T}, r"treatment must be 1 or True.* position \d+ is 2"),
-        ({}, {"treatment": np.where(T, "a", "b")}, "treatment must hold numbers"),
+        ({}, {"treatment": X[:, 0]}, "at most 20 arms"),
+        ({}, {"treatment": np.where(T, "a", "b")}, "give control"),
         ({}, {"treatment": T[1:]}, "treatment has length 1999"),
         ({}, {"treatment": T | True}, "control arm is empty"),
         ({}, {"treatment": np.arange(2000) < 1}, "treated arm cannot be split"),
@@ -264,13 +264,17 @@ def test_a_small_arm_is_named():
         ({}, {"y": np.r_[Y[1:], np.nan]}, "y must be finite, but position 1999"),
         ({}, {"propensities": 0.5}, "give only one"),
         ({"propensity": 50}, {}, "Did you mean 0.5"),
-        ({"propensity": 1.0}, {}, "is 1, but that unit is in the control arm"),
+        ({"propensity": 1.0}, {}, "gives the control arm no chance"),
         ({"propensity": lambda X: X[:, 0]}, {}, r"propensity\(X\) must be between 0 and 1"),
         ({"propensity": chance(X)}, {}, "goes to fit, as propensities"),
-        ({"propensity": lambda X: 1.0 * T, "population": "treated"}, {}, "there is no overlap"),
+        (
+            {"propensity": None, "population": "treated"},
+            {"propensities": 1.0 * T},
+            "there is no overlap",
+        ),
         ({"population": "ate"}, {}, "population must be one of"),
-        ({"calibration": "oob"}, {}, "calibration must be a share or a number"),
-        ({"estimator": [Ridge()]}, {}, "one model or a pair"),
+        ({"calibration": "oob"}, {}, "needs a model whose members"),
+        ({"estimator": [Ridge()]}, {}, "one for each of 2 arms"),
         ({"estimator": Constant()}, {}, "Call calibrate"),
     ],
 )
@@ -287,8 +291,8 @@ def test_a_bad_fit_names_its_cause_and_changes_nothing(options, arguments, messa
 @pytest.mark.parametrize(
     ("question", "message"),
     [
-        (lambda model: model.predict_outcome(NEW, 2), "arm must be 0"),
-        (lambda model: model.predict_outcome(NEW, "treated"), "arm must be 0"),
+        (lambda model: model.predict_outcome(NEW, 2), "arm must be one of"),
+        (lambda model: model.predict_outcome(NEW, "treated"), "arm must be one of"),
         (lambda model: model.predict_effect(NEW, dependence="none"), "dependence must be one of"),
         (lambda model: model.predict_effect(NEW, y=Y[:5]), "both or neither"),
         (lambda model: model.predict_effect(NEW, y=Y[:4], treatment=1), "y has length 4"),

@@ -20,12 +20,6 @@ def test_equal_values_stay_together():
     assert sizes([np.nextafter(1, 0), 1], 2) == [1, 1]
 
 
-def test_a_large_batch_gets_the_bins_of_single_rows():
-    values = np.arange(3000) % 21 / 2
-    binning = fit_binning(5, np.arange(10.0))  # some values lie on its edges
-    np.testing.assert_array_equal(binning(None, values), binning.rule.searchsorted(values))
-
-
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1), st.integers(1, 9))
 def test_bins_are_even(values, n_bins):
     found = sizes(values, n_bins)
@@ -50,7 +44,7 @@ def test_bins_are_even(values, n_bins):
     ],
 )
 def test_columns_and_functions(binning, X):
-    assert list(fit_binning(binning, np.zeros(2))(X, np.zeros(2))) == [3, 4]
+    assert np.asarray(fit_binning(binning, X, np.zeros(2), None)(X)).tolist() == [3, 4]
 
 
 @pytest.mark.parametrize(
@@ -62,9 +56,9 @@ def test_columns_and_functions(binning, X):
         ("shop", "column 'shop', which X does not have"),
         (("column", 5), "column 5, but X has shape"),
         (("difficulty", 2), "needs a difficulty"),
-        (lambda X: [1], "binning\\(X\\) has length 1"),
+        (lambda X: [1], "a value for each"),
     ],
 )
 def test_bad_binning(binning, message):
     with pytest.raises(ValueError, match=message):
-        fit_binning(binning, np.zeros(2))(np.eye(2), np.zeros(2))
+        fit_binning(binning, np.eye(2), np.zeros(2), None)(np.eye(2), np.zeros(2))

@@ -11,8 +11,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shiftcps import ClassSystem, WeightedConformalClassifier
-from shiftcps.distributions.class_scores import CONFORMITY
+from shiftcps.scores import CONFORMITY
 
+pytestmark = pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning")
 RNG = np.random.default_rng(0)
 Y = RNG.integers(0, 3, 600)
 X = 2 * np.eye(3)[Y] + RNG.normal(size=(600, 3))

@@ -18,7 +18,7 @@ from shiftcps import (
     PredictiveSystem,
     WeightedConformalRegressor,
 )
-from shiftcps.estimators.difficulty import BUILT_IN
+from shiftcps.estimators.models.difficulty import BUILT_IN
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 2))
@@ -100,11 +100,11 @@ def test_calibration_labels_shape_neither_sigmas_nor_bins(difficulty, trained):
         ).fit(X, y)
 
     fitted(Y, lambda rows: seen.append(rows[:, 0]) or 0)
-    calibrating = np.isin(X[:, 0], seen[0])
+    calibrating = np.isin(X[:, 0], seen[-1])
     assert calibrating.sum() == (100 if not trained else 400 if difficulty == "ensemble" else 200)
     first, second = (fitted(y, ("difficulty", 3)) for y in (Y, Y + 50 * calibrating))
     np.testing.assert_array_equal(first.difficulty_(X), second.difficulty_(X))
-    np.testing.assert_array_equal(first.binning_.rule, second.binning_.rule)
+    np.testing.assert_array_equal(*(each.fitted_.binning.rule for each in (first, second)))
 
 
 def test_calibrating_again_keeps_the_trained_difficulty_and_uses_every_row():
@@ -148,11 +148,10 @@ def test_rows_that_every_tree_saw_do_not_calibrate(difficulty):
     [
         ({"calibration": "oob"}, "members train on samples.*Ridge"),
         ({"calibration": "oob", "estimator": forest(2, bootstrap=False)}, "bootstrap=True"),
-        ({"calibration": "bag"}, "a number of rows or 'oob'"),
+        ({"calibration": "bag"}, "a number of rows, a splitter or 'oob'"),
         ({"difficulty": "hard"}, "difficulty must be one of"),
         ({"difficulty": lambda X: X[:, 0]}, "difficulty\\(X\\) must be finite and above zero"),
         ({"binning": ("difficulty", 2), "difficulty": None}, "needs a difficulty"),
-        ({"binning": lambda X: np.full(len(X), np.nan)}, "must not be missing"),
     ],
 )
 def test_a_failed_fit_changes_nothing(parameters, message):

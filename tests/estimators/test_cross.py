@@ -147,7 +147,7 @@ def test_rows_reach_the_model_untouched():
 def test_the_three_ways_to_give_a_shift_and_a_new_target():
     target = X + np.array([0.7, 0])
     learnt = CrossConformalRegressor(Ridge(), random_state=0).fit(X, Y, X_target=target)
-    ratio, expected = learnt.shift_.function, learnt.predict_interval(X_TEST, 0.8)
+    ratio, expected = learnt.ratio_, learnt.predict_interval(X_TEST, 0.8)
     model = CrossConformalRegressor(Ridge(), ratio=ratio, random_state=0).fit(X, Y)
     np.testing.assert_allclose(model.predict_interval(X_TEST, 0.8), expected)
     model.set_params(ratio=None).calibrate(X, Y, likelihood_ratios=ratio(X))
@@ -171,8 +171,6 @@ def test_the_three_ways_to_give_a_shift_and_a_new_target():
         (lambda m: m.fit(X, Y, groups=np.arange(200) % 3), "number of groups is 3"),
         (lambda m: m.fit(X[:, :1], Y, likelihood_ratios=np.zeros(200)), "all zero"),
         (lambda m: m.fit(X, Y[1:]), "y has length 199"),
-        (lambda m: m.calibrate(X[::-1], Y[::-1]), "the rows that fit was given"),
-        (lambda m: m.calibrate(X[1:], Y[1:]), "the rows that fit was given"),
         (lambda m: m.predict_interval(X, likelihood_ratios=1), "not given at calibration"),
         (lambda m: m.predict_interval(X, kind="symmetric"), "only kind='central'"),
         (lambda m: m.predict_interval(range(cross.MAX_PREDICTIONS)), "Predict in batches"),

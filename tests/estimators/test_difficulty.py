@@ -21,9 +21,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from shiftcps import NeighborDifficulty
-from shiftcps.estimators._ensemble import Ensemble
-from shiftcps.estimators.difficulty import BUILT_IN, fit_difficulty
+from shiftcps import NeighborDifficulty, WeightedConformalRegressor
+from shiftcps.estimators.models.difficulty import BUILT_IN, learnt_difficulty
+from shiftcps.estimators.models.ensemble import Ensemble
+
+
+def fit_difficulty(difficulty, model, X, y, random_state=0):
+    wrapper = WeightedConformalRegressor(model, difficulty=difficulty, random_state=random_state)
+    return wrapper.fit(X, y).difficulty_
 
 
 def sample(rows, columns=3, seed=0):
@@ -98,7 +103,7 @@ def test_a_line_that_dips_below_zero_is_raised_to_the_easiest_rows_error():
     X = np.linspace(0, 1, 500)[:, None]
     errors = 100 ** X[:, 0]
     assert Ridge().fit(X, errors).predict(X[:1]) < 0
-    fitted = fit_difficulty(Ridge(), None, X, errors, y_hat=np.zeros(500))
+    fitted = learnt_difficulty(Ridge(), X, errors, np.zeros(500))
     assert fitted(X[:1]) == pytest.approx(errors[:50].mean())
 
 
@@ -139,7 +144,7 @@ def test_out_of_bag_matches_scikit_learn(kind):
         (Ridge, "function of X, a regressor"),
         ("ensemble", "several members.*GradientBoostingRegressor"),
         (lambda X: X[:, 0] * 0, "difficulty\\(X\\) must be finite and above zero.*position 0"),
-        (lambda X: [1, 2], "has length 2"),
+        (lambda X: [1, 2], "a value for each"),
     ],
 )
 def test_bad_difficulty(difficulty, message):

@@ -164,7 +164,7 @@ def test_the_three_ways_to_give_a_shift(machine):
     source, target = rng.normal(size=(500, 1)), rng.normal(0.7, size=(500, 1))
     y = np.exp(source[:, 0]) * rng.normal(size=500)
     learnt = machine(random_state=0).fit(source, y, X_target=target)
-    ratio = learnt.shift_.function
+    ratio = learnt.ratio_
     by_row = machine().fit(source, y, likelihood_ratios=ratio(source))
     expected = learnt.predict_interval(target, 0.8)
     np.testing.assert_allclose(

@@ -83,7 +83,6 @@ def test_a_list_in_any_order_matches_the_copies():
 def test_without_levels_predictions_are_samples():
     model = WeightedConformalQuantileRegressor(Quantiles()).calibrate(X, Y)
     np.testing.assert_allclose(model.levels_, [1 / 6, 1 / 2, 5 / 6])
-    assert WeightedConformalQuantileRegressor(Ridge()).fit(X, Y).levels_.tolist() == [0.5]
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,9 @@ class OnlyPredict:
 
 @pytest.mark.parametrize("kind", [WeightedConformalRegressor, WeightedConformalQuantileRegressor])
 def test_an_object_with_only_predict_and_a_model_that_returns_a_column(kind):
-    options = {"difficulty": "knn_residuals"} if kind is WeightedConformalRegressor else {}
+    options = (
+        {"difficulty": "knn_residuals"} if kind is WeightedConformalRegressor else {"levels": [0.5]}
+    )
     column = encoded(LinearRegression()).fit(X_TARGET[:100], Y_TARGET[:100].to_frame())
     assert column.predict(X).shape == (len(X), 1)
     for trained in (OnlyPredict(), column):

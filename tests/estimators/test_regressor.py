@@ -107,7 +107,7 @@ def test_no_test_rows():
     ("call", "message"),
     [
         (lambda m: m.fit(X, Y[:-1]), "y has length 399"),
-        (lambda m: m.fit(X, np.column_stack([Y, Y])), "Several output columns"),
+        (lambda m: m.fit(X, np.column_stack([Y, Y])[1:]), r"shape \(400, outputs\)"),
         (lambda m: m.fit(X[:, :1], -Y, likelihood_ratios=np.zeros(400)), "all zero"),
         (lambda m: m.fit(X, Y, likelihood_ratios=tilt(X), X_target=X), "give only one"),
         (lambda m: m.calibrate(X, np.where(Y > 2, np.nan, Y)), "y must be finite"),

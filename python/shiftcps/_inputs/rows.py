@@ -20,6 +20,11 @@ class SeveralInputs(list[Any]):
     """A list of arrays that each have a part of every row, as a network with two inputs takes."""
 
 
+def has_parts(X: Any) -> bool:
+    """Tell several inputs, in a mapping or a `SeveralInputs`, from one table."""
+    return isinstance(X, Mapping | SeveralInputs) and not is_sparse(X)  # one kind is a mapping
+
+
 def is_sparse(X: Any) -> bool:
     """Tell a SciPy sparse matrix, without importing SciPy."""
     return (module := sys.modules.get("scipy.sparse")) is not None and bool(module.issparse(X))
@@ -49,7 +54,7 @@ def collected(X: Any) -> Any:
 
 def row_count(X: Any, name: str = "X") -> int:
     """Count the rows of an array, a frame, a sparse matrix, a list or several inputs."""
-    if isinstance(X, Mapping | SeveralInputs):
+    if has_parts(X):
         counts = {row_count(part, name) for part in (X if isinstance(X, list) else X.values())}
         if len(counts) != 1:
             raise ValueError(f"the parts of {name} must have equally many rows, but have {counts}")
@@ -71,7 +76,7 @@ def row_count(X: Any, name: str = "X") -> int:
 
 def take_rows(X: Any, rows: Indices) -> Any:
     """Copy rows by position, keeping the container's type where it can be indexed."""
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and has_parts(X):
         return {name: take_rows(part, rows) for name, part in X.items()}
     if isinstance(X, SeveralInputs):
         return SeveralInputs(take_rows(part, rows) for part in X)
@@ -91,7 +96,7 @@ def stack_rows(first: Any, second: Any) -> Any:
 
     The result is in the kind of container that `first` is.
     """
-    if isinstance(first, Mapping):
+    if isinstance(first, Mapping) and has_parts(first):
         return {name: stack_rows(part, second[name]) for name, part in first.items()}
     if isinstance(first, SeveralInputs):
         return SeveralInputs(map(stack_rows, first, second))

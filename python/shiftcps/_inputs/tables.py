@@ -16,7 +16,7 @@ import numpy as np
 from .._typing import Indices, Vector
 from .columns import Column, Kind, cells_of, column_of, describe, kind_of, text_of
 from .columns import category_code as category_code
-from .rows import SeveralInputs, as_frame, collected, dense, is_sparse
+from .rows import SeveralInputs, as_frame, collected, dense, has_parts, is_sparse
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Schema:
     ) -> Schema:
         """Take the columns from `X`. Rows in `other` must have them, and settle doubtful kinds."""
         inputs = None
-        if isinstance(X, Mapping | SeveralInputs):
+        if has_parts(X):
             inputs = tuple(X if isinstance(X, Mapping) else range(len(X)))
         table = _open(X, arguments[0])
         names = None if _is_matrix(table) else tuple(table.columns)
@@ -143,7 +143,7 @@ def _open(X: Any, argument: str) -> Any:
     X = collected(X)
     if (frame := as_frame(X)) is not None:
         return frame
-    if isinstance(X, Mapping | SeveralInputs):
+    if has_parts(X):
         parts = [_open(part, argument) for part in (X if isinstance(X, list) else X.values())]
         blocks = [dense(part) if _is_matrix(part) else part.to_numpy() for part in parts]
         return np.hstack(blocks, dtype=None if all(map(_is_numeric, blocks)) else object)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from .._inputs import floats, options
-from ..estimators._data import row_count
-from ..estimators._ensemble import Ensemble
-from ..estimators.difficulty import NeighborDifficulty
+from .._inputs.rows import row_count
+from ..estimators.models.ensemble import Ensemble
+from ..estimators.models.neighbors import NeighborDifficulty
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from .._inputs import floats
-from ..estimators._data import predictions
+from ..estimators.models.wrapped import predictions
 from ._arguments import limits
 from ._regressor import ConformalRegressor
 from ._samples import InterpolatingSystem, refuse_sigmas, sample_matrix

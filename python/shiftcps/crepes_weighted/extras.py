@@ -10,7 +10,7 @@ import numpy as np
 
 from .._inputs import floats, options
 from ..distributions import class_scores
-from ..estimators.binning import bin_of, equal_mass_edges
+from ..estimators.binning import equal_mass_edges
 from ._arguments import class_columns
 from ._difficulty import DifficultyEstimator, get_oob
 
@@ -82,14 +82,14 @@ def binning(values: ArrayLike, bins: int | ArrayLike = 10) -> Any:
     numbers = floats.vector(values, "values")
     if isinstance(bins, Integral):
         edges = equal_mass_edges(numbers, options.count(bins, "bins", 1))
-        return bin_of(numbers, edges), np.concatenate([[-inf], edges, [inf]])
+        return edges.searchsorted(numbers), np.concatenate([[-inf], edges, [inf]])
     boundaries = floats.vector(bins, "bins", floats.NUMBER)
     if len(boundaries) < 2 or (boundaries[1:] <= boundaries[:-1]).any():
         raise ValueError(f"bins must be a whole number or increasing boundaries, got {bins!r:.80}")
     low, high = boundaries[0], boundaries[-1]
     if low > -inf or high < inf:
         floats.vector(numbers, "values", floats.Domain(low, high, f"within bins, {low} to {high}"))
-    return bin_of(numbers, boundaries[1:-1])
+    return boundaries[1:-1].searchsorted(numbers)
 
 
 def _of_classes(scores: Array, classes: Any, y: Any) -> Array:

@@ -7,11 +7,12 @@ import dask.array as da
 
 from .. import _engine
 from .._inputs import floats
+from .._inputs.rows import row_count
 from .._typing import Array
 from ..distributions import calibration
 from ..distributions.scores import Scores
 from ..distributions.system import PredictiveSystem
-from ..estimators._data import predictions, row_count
+from ..estimators.models.wrapped import predictions
 from .partitions import Partitions, once
 
 

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 from .._inputs.floats import length_error
-from ..estimators._data import row_count
+from .._inputs.rows import row_count
 
 
 def once(value: Any) -> Any:

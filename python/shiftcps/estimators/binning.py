@@ -6,20 +6,17 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 
 from .._inputs import floats, options
-from .._inputs.labels import label_vector
-from ._data import row_count
+from .._inputs.labels import bin_labels
+from .._inputs.rows import as_frame, dense, is_sparse, row_count
+from .models.wrapped import check_row_by_row, snapshot
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from .._typing import Array, Indices
-
-_CHUNK = 1 << 15
+    from .._typing import Array
 
 
 def equal_mass_edges(values: ArrayLike, n_bins: int) -> Array:
@@ -63,52 +60,49 @@ def equal_mass_edges(values: ArrayLike, n_bins: int) -> Array:
     return np.where((below <= middle) & (middle < above), middle, below)
 
 
-def bin_of(values: Array, edges: Array) -> Indices:
-    """Count the increasing `edges` below each value."""
-    if len(values) < 2_000 or len(edges) > 64:
-        return edges.searchsorted(values)
-    # A vectorised pass for each edge beats a binary search that mispredicts its branches.
-    bins = np.zeros(len(values), np.uint8)
-    for start in range(0, len(values), _CHUNK):
-        part, counts = values[start : start + _CHUNK], bins[start : start + _CHUNK]
-        for edge in edges:
-            counts += (part > edge).view(np.uint8)
-    return bins.astype(np.int64)
-
-
 @dataclass(frozen=True)
 class Binning:
     """A fitted ``binning=``. Call it on rows, their predictions and sigmas to get their bins."""
 
     #: "function", "column", "prediction" or "difficulty".
     source: str
-    #: The function, the column's name or position, or the bins' inner edges.
+    #: The function, the columns' names or positions, or the bins' inner edges.
     rule: Any
 
-    def __call__(self, X: Any, y_hat: Array, sigmas: Array | None = None) -> Any:
+    def __call__(self, X: Any, y_hat: Any = None, sigmas: Any = None) -> Any:
         """Return each row's bin."""
         if self.source in ("prediction", "difficulty"):
-            return bin_of(
-                y_hat if self.source == "prediction" or sigmas is None else sigmas, self.rule
-            )
+            return self.rule.searchsorted(y_hat if self.source == "prediction" else sigmas)
         if not (rows := row_count(X)):
             return np.empty(0, np.int64)
-        bins = self.rule(X) if self.source == "function" else _column(X, self.rule)
-        if getattr(bins, "shape", None) == (rows,):
-            return bins  # a series numbers its own categories faster than an array of them could
-        labels = label_vector(bins, "binning(X)", rows)
-        return labels if len(labels) == rows else labels.repeat(rows)
+        columns = (
+            [self.rule(X)] if self.source == "function" else [_column(X, key) for key in self.rule]
+        )
+        return bin_labels(columns, "binning(X)", rows)
 
 
-def parse_binning(binning: Any, has_difficulty: bool) -> tuple[str, Any]:
-    """Check a ``binning=`` argument other than None, and return its source and its detail."""
+def checked_binning(binning: Any, has_difficulty: bool) -> Any:
+    """Refuse a bad ``binning=`` argument before anything trains."""
+    if binning is not None:
+        _parse(binning, has_difficulty)
+    return binning
+
+
+def depends_on_inputs_alone(binning: Any) -> bool:
+    """Say whether a ``binning=`` argument needs no model's output."""
+    return _parse(binning, True)[0] in ("function", "column")
+
+
+def _parse(binning: Any, has_difficulty: bool) -> tuple[str, Any]:
     match binning:
         case Integral():
             return "prediction", options.count(binning, "binning", 1)
         case str():
-            return "column", binning
-        case ("column", column):
-            return "column", column
+            return "column", (binning,)
+        case ("column", *columns) if columns:
+            return "column", tuple(columns)
+        case (str(), str(), *_) | [str()]:
+            return "column", tuple(binning)
         case ("difficulty", _) if not has_difficulty:
             raise ValueError(f"binning={binning!r} needs a difficulty to cut into bins")
         case ("prediction" | "difficulty" as source, number):
@@ -116,27 +110,28 @@ def parse_binning(binning: Any, has_difficulty: bool) -> tuple[str, Any]:
         case _ if callable(binning):
             return "function", binning
     raise ValueError(
-        "binning must be a function of X, a column's name, a number of bins, ('column', position) "
-        f"or ('difficulty', number); got {binning!r:.60}"
+        "binning must be a function of X, a column's name or several, a number of bins, "
+        f"('column', position) or ('difficulty', number); got {binning!r:.60}"
     )
 
 
-def fit_binning(binning: Any, y_hat: Array, sigmas: Array | None = None) -> Binning | None:
-    """Settle a ``binning=`` argument from the calibration rows' predictions and sigmas."""
-    if binning is None:
-        return None
-    source, detail = parse_binning(binning, sigmas is not None)
+def fit_binning(binning: Any, X: Any, y_hat: Array, sigmas: Array | None) -> Binning:
+    """Settle a ``binning=`` argument from the calibration rows, their predictions and sigmas."""
+    source, detail = _parse(binning, sigmas is not None)
     if source == "prediction":
         detail = equal_mass_edges(y_hat, detail)
     elif source == "difficulty" and sigmas is not None:
         detail = equal_mass_edges(sigmas, detail)
+    elif source == "function":
+        check_row_by_row(detail, X, "binning")
+        detail = snapshot(detail)
     return Binning(source, detail)
 
 
 def _column(X: Any, key: Any) -> Any:
     """Read one column by its name, or by its position if it is an integer."""
-    table = nw.from_native(X, eager_only=True, pass_through=True)
-    is_frame = isinstance(table, nw.DataFrame)
+    is_frame = (frame := as_frame(X)) is not None
+    table = frame if is_frame else X
     if not isinstance(key, Integral):
         if not is_frame or key not in table.columns:
             raise ValueError(
@@ -144,10 +139,10 @@ def _column(X: Any, key: Any) -> Any:
                 "array, give ('column', position)."
             )
         return table.get_column(key).to_native()
-    if not (is_frame or sparse.issparse(X) or isinstance(X, np.ndarray)):
+    if not (is_frame or is_sparse(X) or isinstance(X, np.ndarray)):
         table = np.array(X, dtype=object)
     if len(table.shape) != 2 or not -table.shape[1] <= int(key) < table.shape[1]:
         raise ValueError(f"binning names column {key}, but X has shape {table.shape}")
     if is_frame:
         return table.get_column(table.columns[int(key)]).to_native()
-    return sparse.csr_array(X)[:, [key]].toarray() if sparse.issparse(X) else table[:, key]
+    return dense(X.tocsr()[:, [key]]) if is_sparse(X) else table[:, key]

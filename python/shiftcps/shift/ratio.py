@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 from .._inputs import caller, options
+from .._inputs.tags import AnyTableMixin
 from .._typing import Array
-from ._tags import AnyTableMixin
 from .report import Reference, ShiftReport, diagnose, no_overlap_message
 from .train.learnt import MAX_ROWS, LearntRatio, Options, Rows, learn_ratio
 from .train.samples import MIN_ROWS, CannotLearnError

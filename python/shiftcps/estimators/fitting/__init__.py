@@ -1,0 +1,1 @@
+"""The stages of fitting, as plain functions that return frozen records."""

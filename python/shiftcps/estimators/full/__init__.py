@@ -1,0 +1,1 @@
+"""Full conformal systems for ridge regression."""

@@ -1,0 +1,1 @@
+"""Wrapped models of each kind, which turn rows into the outputs that a score needs."""

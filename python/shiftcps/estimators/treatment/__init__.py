@@ -1,0 +1,1 @@
+"""Potential outcomes and individual treatment effects."""

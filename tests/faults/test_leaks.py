@@ -1,0 +1,273 @@
+"""No model is scored on rows that it learnt from."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import TargetEncoder
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from shiftcps import (
+    CrossConformalRegressor,
+    KernelRidgePredictionMachine,
+    TreatmentEffectRegressor,
+    WeightedConformalClassifier,
+    WeightedConformalRegressor,
+)
+
+pytestmark = pytest.mark.once
+
+
+def sample(rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 3))
+    return X, 3 * X[:, 0] + rng.normal(size=rows)
+
+
+X, Y = sample(1600, 0)
+X_NEW, Y_NEW = sample(3000, 1)
+
+
+def forest(trees=25, **options):
+    return RandomForestRegressor(trees, max_features=1, random_state=0, **options)
+
+
+def coverage(intervals, y=Y_NEW):
+    assert np.isfinite(intervals).all()
+    return np.mean((intervals[:, 0] <= y) & (y <= intervals[:, 1]))
+
+
+def near_nominal(value):
+    return 0.855 < value < 0.945
+
+
+AGAIN = {
+    "reversed": lambda X, y: (X[::-1], y[::-1]),
+    "less one": lambda X, y: (X[1:], y[1:]),
+    "half": lambda X, y: (X[::2], y[::2]),
+    "appended": lambda X, y: (np.vstack([X, X_NEW[:50]]), np.append(y, Y_NEW[:50])),
+    "twice": lambda X, y: (np.vstack([X, X]), np.append(y, y)),
+    "float32": lambda X, y: (X.astype("f4"), y.astype("f4")),
+    "lists": lambda X, y: (X.tolist(), y.tolist()),
+}
+ESTIMATORS = {
+    "split": WeightedConformalRegressor(forest(8), calibration=0.5, random_state=0),
+    "oob": WeightedConformalRegressor(forest(40), calibration="oob"),
+    "cross": CrossConformalRegressor(KNeighborsRegressor(2), cv=3, random_state=0),
+}
+
+
+@pytest.fixture(scope="module", params=ESTIMATORS)
+def saved(request):
+    return pickle.dumps(ESTIMATORS[request.param].fit(X, Y))
+
+
+@pytest.mark.parametrize("again", AGAIN.values(), ids=AGAIN)
+def test_training_rows_are_known_one_by_one(saved, again):
+    model = pickle.loads(saved).calibrate(*again(X, Y))
+    assert near_nominal(coverage(model.predict_interval(X_NEW)))
+
+
+def test_the_training_units_of_a_study_are_known():
+    treated = np.arange(len(X)) % 2
+    model = TreatmentEffectRegressor(forest(8), propensity=0.5, calibration=0.5, random_state=0)
+    model.fit(X, Y, treated).calibrate(X[:0:-1], Y[:0:-1], treated[:0:-1])
+    assert near_nominal(coverage(model.predict_outcome(X_NEW, 1).interval(0.9)))
+
+
+def test_rows_that_all_trained_the_model_are_refused():
+    split = list(KFold(2).split(X))
+    model = WeightedConformalRegressor(forest(2), calibration=KFold(2)).fit(X, Y)
+    with pytest.raises(ValueError, match="trained on all of these rows"):
+        model.calibrate(X[split[-1][0]], Y[split[-1][0]])
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        WeightedConformalRegressor(DecisionTreeRegressor(), calibration=0.5),
+        WeightedConformalRegressor(
+            DecisionTreeRegressor(), calibration=ShuffleSplit(1, test_size=0.5, random_state=0)
+        ),
+        WeightedConformalRegressor(forest(10), calibration="oob"),
+    ],
+)
+def test_copies_stay_together(model, columns):
+    model.set_params(random_state=0).fit(X[:700, :columns].repeat(3, 0), Y[:700].repeat(3))
+    assert near_nominal(coverage(model.predict_interval(X_NEW[:, :columns])))
+
+
+@pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True, random_state=0)])
+def test_copies_share_a_fold(cv):
+    model = CrossConformalRegressor(KNeighborsRegressor(3), cv=cv, random_state=0)
+    folds = model.fit(X[:700].repeat(3, 0), Y[:700].repeat(3)).folds_.reshape(-1, 3)
+    assert (folds == folds[:, :1]).all()
+    assert coverage(model.predict_interval(X_NEW)) > 0.89
+
+
+def test_copies_of_texts_stay_together():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in row) for row in rng.integers(99, size=(2600, 6))]
+    y = rng.integers(2, size=2600)
+    model = WeightedConformalClassifier(
+        make_pipeline(CountVectorizer(), KNeighborsClassifier(3)), random_state=0
+    )
+    model.fit(texts[:600] * 6, np.tile(y[:600], 6))
+    assert model.predict_set(texts[600:])[np.arange(2000), y[600:]].mean() > 0.86
+
+
+@pytest.mark.parametrize(("levels", "columns"), [(3, 2), (2, 10), (300, 1)])
+def test_discrete_rows_are_split_one_by_one_and_known_again(levels, columns):
+    def draw(seed):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(levels, size=(2000, columns))
+        return X, (X.sum(axis=1) + (rng.random(2000) < 0.2)) % 2
+
+    model = WeightedConformalClassifier(DecisionTreeClassifier(random_state=0), random_state=0)
+    assert len(model.fit(*draw(0)).system_) == 500
+    assert len(model.calibrate(*draw(1)).system_) == 2000
+    assert len(model.calibrate(*(each[::-1] for each in draw(0))).system_) == 500
+
+
+def patients(count, seed, visits=10):
+    rng = np.random.default_rng(seed)
+    X, y = sample(count, seed)
+    X = X.repeat(visits, 0) + 0.01 * rng.normal(size=(count * visits, 3))
+    return X, y.repeat(visits) + 0.05 * rng.normal(size=len(X)), np.arange(count).repeat(visits)
+
+
+SEARCH = GridSearchCV(DecisionTreeRegressor(), {"min_samples_leaf": [1, 2]}, cv=GroupKFold(2))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        WeightedConformalRegressor(SEARCH),
+        WeightedConformalRegressor(Pipeline([("search", SEARCH)])),
+        WeightedConformalRegressor(KNeighborsRegressor(), difficulty="knn_residuals"),
+        WeightedConformalRegressor(forest(5), calibration="oob"),
+        CrossConformalRegressor(KNeighborsRegressor(), cv=KFold(3, shuffle=True, random_state=0)),
+        KernelRidgePredictionMachine(0.1),
+    ],
+)
+def test_new_groups_are_covered(model):
+    X_new, y_new, _ = patients(600, 99, visits=1)
+    found = []
+    for seed in range(8):
+        X, y, groups = patients(200, seed, visits=5)
+        model.set_params(random_state=seed).fit(X, y, groups=groups)
+        found.append(coverage(model.predict_interval(X_new), y_new))
+    assert 0.87 < np.mean(found) < 0.95
+
+
+def test_without_groups_near_copies_leak():
+    (X, y, _), (X_new, y_new, _) = patients(200, 0), patients(600, 99, visits=1)
+    model = WeightedConformalRegressor(KNeighborsRegressor(), random_state=0).fit(X, y)
+    assert coverage(model.predict_interval(X_new), y_new) < 0.3
+
+
+def test_a_large_group_counts_once():
+    y = np.append(np.zeros(500), np.arange(1, 19))
+    groups = np.append(np.zeros(500), np.arange(1, 19))
+    zero = FrozenEstimator(DecisionTreeRegressor().fit([[0]], [0]))
+    model = WeightedConformalRegressor(zero).fit(y[:, None], y, groups=groups)
+    assert model.predict_interval([[0]], 0.8).tolist() == [[1, 17]]
+
+
+def test_new_rows_of_a_training_group_are_left_out():
+    X, y, groups = patients(200, 0)
+    model = WeightedConformalRegressor(KNeighborsRegressor(), random_state=0)
+    model.fit(X[::2], y[::2], groups=groups[::2])
+    assert len(model.calibrate(X[1::2], y[1::2], groups=groups[1::2]).system_) == 50 * 5
+
+
+def test_a_time_ordered_splitter_calibrates_on_the_latest_rows():
+    y = np.arange(100.0)
+    model = WeightedConformalRegressor(
+        KNeighborsRegressor(1), calibration=TimeSeriesSplit(4, gap=5)
+    )
+    atoms = model.fit(y[:, None], y).predict_distribution([[74.0]]).atoms()[0]
+    assert atoms.tolist() == [list(range(80, 100))]
+    with pytest.raises(ValueError, match="rows of every group on both sides"):
+        model.fit(y[:, None], y, groups=y % 5)
+
+
+@pytest.mark.parametrize("calibration", ["oob", 0.25])
+def test_a_trained_forest_on_its_own_rows_answers_out_of_bag(calibration):
+    trained = forest(40).fit(X, Y)
+    for model in (
+        WeightedConformalRegressor(trained, calibration=calibration).calibrate(X, Y),
+        WeightedConformalRegressor(FrozenEstimator(trained), calibration=calibration).fit(X, Y),
+    ):
+        assert near_nominal(coverage(model.predict_interval(X_NEW)))
+
+
+def test_what_cannot_be_shown_to_be_unseen_is_refused():
+    trained = forest(3).fit(X, Y)
+    with pytest.raises(ValueError, match="very rows that trained it"):
+        WeightedConformalRegressor(trained, calibration="oob").calibrate(X[::-1], Y[::-1])
+    for frozen in (FrozenEstimator(trained), make_pipeline(FrozenEstimator(trained))):
+        with pytest.raises(ValueError, match="each fold needs a model"):
+            CrossConformalRegressor(frozen).fit(X, Y)
+
+
+class Doubling(Pipeline):
+    """Repeats the training rows, as a pipeline with a resampling step does."""
+
+    def fit(self, X, y):
+        self.steps[-1][1].fit(*self.steps[0][1].fit_resample(X, y))
+        return self
+
+
+class Resampler(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+    def fit_resample(self, X, y):
+        return np.vstack([X, X]), np.append(y, y)
+
+    def transform(self, X):
+        return X
+
+
+def test_out_of_bag_after_a_resampling_step():
+    pipeline = Doubling([("resample", Resampler()), ("forest", forest(8))])
+    model = WeightedConformalRegressor(pipeline, calibration="oob", random_state=0).fit(X, Y)
+    assert near_nominal(coverage(model.predict_interval(X_NEW)))
+
+
+def test_out_of_bag_after_a_target_encoder():
+    source, new = (
+        pd.DataFrame({"x": each[:, 0], "shop": np.arange(len(each)) % 800}) for each in (X, X_NEW)
+    )
+    encoder = make_column_transformer((TargetEncoder(), ["shop"]), remainder="passthrough")
+    model = WeightedConformalRegressor(
+        make_pipeline(encoder, forest(10)), calibration="oob", random_state=0
+    )
+    assert near_nominal(coverage(model.fit(source, Y).predict_interval(new)))
+
+
+def test_out_of_bag_with_class_weights_calibrates_the_minority():
+    weighted = RandomForestClassifier(10, class_weight="balanced", random_state=0)
+    model = WeightedConformalClassifier(
+        weighted, calibration="oob", class_conditional=True, random_state=0
+    )
+    sets = model.fit(X, Y > 5).predict_set(X_NEW)
+    assert len(model.system_) > 0.98 * len(X)
+    assert sets[Y_NEW > 5, 1].mean() > 0.83
+
+
+def test_out_of_bag_with_uneven_sample_weights():
+    model = WeightedConformalRegressor(forest(10), calibration="oob", random_state=0)
+    model.fit(X, Y, sample_weight=np.where(np.abs(Y - 3 * X[:, 0]) > 1.6, 50, 1))
+    assert near_nominal(coverage(model.predict_interval(X_NEW)))
