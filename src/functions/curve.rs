@@ -1,7 +1,7 @@
 //! Functions of one number: broken lines, and tables of categories.
 
 use super::{each, larger, smaller};
-use crate::parts::{Loaded, require};
+use crate::parts::{Loaded, Part, require};
 
 /// Up to this many keys, comparing a block with each is quicker than searching.
 const SCAN: usize = 48;
@@ -83,5 +83,56 @@ impl Curve {
             // On a knot the slope may be infinite.
             if inside[lane] == knot { value } else { slope * (inside[lane] - knot) + value }
         })
+    }
+}
+
+/// A function of one cell.
+#[derive(Debug)]
+pub enum Map {
+    Curve {
+        curve: Curve,
+        missing: f64,
+    },
+    /// The values end with those of an unknown cell and of a missing one.
+    Lookup(Categories, Vec<f64>),
+}
+
+impl Map {
+    /// Each map of a part, with its column.
+    pub fn all(part: &Part) -> Loaded<Vec<(i64, Self)>> {
+        let (columns, exact): (&[i64], &[bool]) = (part.get("columns")?, part.get("exact")?);
+        let (count, knots) = (columns.len(), part.get::<&[f64]>("knots")?);
+        let (values, starts) =
+            (part.floats("values", knots.len())?, part.positions("starts", knots.len() + 1)?);
+        let (missing, other) = (part.floats("missing", count)?, part.floats("other", count)?);
+        require(
+            starts.len() == count + 1 && starts.is_sorted() && exact.len() == count,
+            "its maps do not match in length",
+        )?;
+        let map = |at: usize| {
+            let own = starts[at]..starts[at + 1];
+            let (knots, values) = (&knots[own.clone()], &values[own]);
+            let map = if exact[at] {
+                Self::Lookup(Categories::new(knots)?, [values, &[other[at], missing[at]]].concat())
+            } else {
+                Self::Curve { curve: Curve::new(knots, values)?, missing: missing[at] }
+            };
+            Ok((columns[at], map))
+        };
+        (0..count).map(map).collect()
+    }
+
+    #[inline(always)]
+    pub fn at<const N: usize>(&self, cells: &[f64; N]) -> [f64; N] {
+        match self {
+            Self::Curve { curve, missing } => {
+                let values = curve.at(cells);
+                each(|lane| if cells[lane].is_nan() { *missing } else { values[lane] })
+            }
+            Self::Lookup(categories, values) => {
+                let positions = categories.positions(cells);
+                each(|lane| values[positions[lane]])
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! A wrapped model, as `shiftcps.serving.learner.Learner` describes it.
 
 use super::curve::Categories;
-use super::{Cells, Function, Room, each, larger};
+use super::{Function, Inputs, Room, each, larger};
 use crate::parts::{Loaded, Matrix, Part, require};
 use crate::trees::Trees;
 
@@ -104,7 +104,12 @@ impl Function for Learner {
     }
 
     #[inline(always)]
-    fn lanes<const N: usize>(&self, cells: Cells, out: &mut [[f64; N]], mut room: Room<N>) {
+    fn lanes<const N: usize>(
+        &self,
+        Inputs { cells, .. }: Inputs,
+        out: &mut [[f64; N]],
+        mut room: Room<N>,
+    ) {
         let outputs = self.outputs();
         out.iter_mut().zip(&self.intercept).for_each(|(sums, &start)| *sums = [start; N]);
         for Term { column, centre, fill, weights } in &self.terms {
@@ -124,7 +129,7 @@ impl Function for Learner {
         let leaves = room.take(outputs).as_flattened_mut();
         for (trees, first) in &self.groves {
             let width = trees.width();
-            trees.sums(cells.take(N), leaves, room.words);
+            trees.sums(cells, leaves, room.words);
             for (at, sums) in out[*first..][..width].iter_mut().enumerate() {
                 *sums = each(|lane| sums[lane] + leaves[lane * width + at]);
             }

@@ -4,15 +4,41 @@
 //! every step is a vector operation; a single row takes one lane and allocates nothing. A lane's
 //! arithmetic does not depend on `N`, so neither does its answer.
 
+mod blend;
 mod curve;
 mod learner;
 mod ratio;
+mod shape;
+mod support;
 
+pub use blend::Blend;
 pub use learner::Learner;
 use multiversion::multiversion;
 pub use ratio::Ratio;
+pub use shape::Shape;
+pub use support::Support;
 
 pub use crate::trees::{Cells, LANES};
+
+/// Rows' cells, and beside them what earlier functions gave, such as the model's prediction.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub cells: Cells<'a>,
+    pub extras: Cells<'a>,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn one(cells: &'a [f64], extras: &'a [f64]) -> Self {
+        Self { cells: Cells::by_columns(cells, 1), extras: Cells::by_columns(extras, 1) }
+    }
+
+    /// At most `rows` rows, from `first` on.
+    #[inline(always)]
+    pub fn part(self, first: usize, rows: usize) -> Self {
+        let [cells, extras] = [self.cells, self.extras].map(|all| all.skip(first).take(rows));
+        Self { cells, extras }
+    }
+}
 
 /// Room to work in. It grows on first use, and is then reused.
 #[derive(Debug, Default)]
@@ -48,6 +74,11 @@ pub trait Function: Sync {
     /// The fewest cells that a row may have.
     fn least_columns(&self) -> usize;
 
+    /// The number of extras that a row has.
+    fn extras(&self) -> usize {
+        0
+    }
+
     /// The numbers that `lanes` takes from its room.
     fn room(&self) -> usize;
 
@@ -56,23 +87,23 @@ pub trait Function: Sync {
     fn cost(&self) -> usize;
 
     /// Writes each output for the first `N` rows. The last row stands in for any that are lacking.
-    fn lanes<const N: usize>(&self, cells: Cells, out: &mut [[f64; N]], room: Room<N>);
+    fn lanes<const N: usize>(&self, inputs: Inputs, out: &mut [[f64; N]], room: Room<N>);
 }
 
-/// Writes `function`'s outputs for each row of `cells`, row by row.
+/// Writes `function`'s outputs for each row, row by row.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+bmi1+bmi2", "x86_64+avx2+bmi1+bmi2"))]
-pub fn apply<F: Function>(function: &F, cells: Cells, out: &mut [f64], scratch: &mut Scratch) {
-    if cells.rows < LANES / 4 {
-        in_lanes::<F, 1>(function, cells, out, scratch);
+pub fn apply<F: Function>(function: &F, inputs: Inputs, out: &mut [f64], scratch: &mut Scratch) {
+    if inputs.cells.rows < LANES / 4 {
+        in_lanes::<F, 1>(function, inputs, out, scratch);
     } else {
-        in_lanes::<F, LANES>(function, cells, out, scratch);
+        in_lanes::<F, LANES>(function, inputs, out, scratch);
     }
 }
 
 #[inline(always)]
 fn in_lanes<F: Function, const N: usize>(
     function: &F,
-    cells: Cells,
+    inputs: Inputs,
     out: &mut [f64],
     Scratch { numbers, words }: &mut Scratch,
 ) {
@@ -82,7 +113,7 @@ fn in_lanes<F: Function, const N: usize>(
     let mut room = Room { free: numbers[aligned..].as_chunks_mut::<N>().0, words };
     let lanes = room.take(outputs);
     for (group, out) in out.chunks_mut(N * outputs).enumerate() {
-        function.lanes(cells.skip(group * N), lanes, room.lend());
+        function.lanes(inputs.part(group * N, N), lanes, room.lend());
         for (lane, row) in out.chunks_exact_mut(outputs).enumerate() {
             row.iter_mut().zip(&*lanes).for_each(|(value, output)| *value = output[lane]);
         }

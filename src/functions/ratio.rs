@@ -2,69 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::curve::{Categories, Curve};
-use super::{Cells, Function, Room, each, larger, smaller};
+use super::curve::{Curve, Map};
+use super::support::{Floors, Support};
+use super::{Cells, Function, Inputs, Room, each, larger, smaller};
 use crate::parts::{Loaded, Matrix, Part, require};
 use crate::trees::Trees;
 
 const MISMATCH: &str = "the parts of its ratio do not match each other";
-
-/// A function of one cell.
-#[derive(Debug)]
-enum Map {
-    Curve {
-        curve: Curve,
-        missing: f64,
-    },
-    /// The values end with those of an unknown cell and of a missing one.
-    Lookup(Categories, Vec<f64>),
-}
-
-impl Map {
-    /// Each map of a part, with its column.
-    fn all(part: &Part) -> Loaded<Vec<(i64, Self)>> {
-        let (columns, exact): (&[i64], &[bool]) = (part.get("columns")?, part.get("exact")?);
-        let (count, knots) = (columns.len(), part.get::<&[f64]>("knots")?);
-        let (values, starts) =
-            (part.floats("values", knots.len())?, part.positions("starts", knots.len() + 1)?);
-        let (missing, other) = (part.floats("missing", count)?, part.floats("other", count)?);
-        require(starts.len() == count + 1 && starts.is_sorted() && exact.len() == count, MISMATCH)?;
-        let map = |at: usize| {
-            let own = starts[at]..starts[at + 1];
-            let (knots, values) = (&knots[own.clone()], &values[own]);
-            let map = if exact[at] {
-                Self::Lookup(Categories::new(knots)?, [values, &[other[at], missing[at]]].concat())
-            } else {
-                Self::Curve { curve: Curve::new(knots, values)?, missing: missing[at] }
-            };
-            Ok((columns[at], map))
-        };
-        (0..count).map(map).collect()
-    }
-
-    #[inline(always)]
-    fn at<const N: usize>(&self, cells: &[f64; N]) -> [f64; N] {
-        match self {
-            Self::Curve { curve, missing } => {
-                let values = curve.at(cells);
-                each(|lane| if cells[lane].is_nan() { *missing } else { values[lane] })
-            }
-            Self::Lookup(categories, values) => {
-                let positions = categories.positions(cells);
-                each(|lane| values[positions[lane]])
-            }
-        }
-    }
-}
-
-/// Gives `floor` to a cell below `low` or above `high`.
-#[derive(Debug)]
-struct Fence {
-    low: f64,
-    high: f64,
-    floor: f64,
-    missing: f64,
-}
 
 /// A column's share in the projected sums.
 #[derive(Debug)]
@@ -81,8 +25,7 @@ struct Uses {
     shares: Vec<Share>,
     /// Maps, each with the feature that it gives.
     maps: Vec<(usize, Map)>,
-    fences: Vec<Fence>,
-    floors: Vec<Map>,
+    floors: Floors,
 }
 
 #[derive(Debug)]
@@ -105,7 +48,9 @@ impl Ratio {
         part.expect("ratio")?;
         let mut columns = BTreeMap::<usize, Uses>::new();
         let sums = add_shares(part.get("projection")?, &mut columns)?;
-        add_support(part.get("support")?, &mut columns)?;
+        for (column, floors) in Support::from_part(part.get("support")?)?.0 {
+            columns.entry(column).or_default().floors = floors;
+        }
         let (maps, mut projected) = (Map::all(part.get("maps")?)?, Vec::new());
         let features = maps.len();
         for (feature, (column, map)) in maps.into_iter().enumerate() {
@@ -156,22 +101,6 @@ fn add_shares(part: &Part, uses: &mut BTreeMap<usize, Uses>) -> Loaded<usize> {
     Ok(weights.rows)
 }
 
-fn add_support(part: &Part, uses: &mut BTreeMap<usize, Uses>) -> Loaded<()> {
-    let columns = part.positions("columns", usize::MAX)?;
-    let field = |name| part.floats(name, columns.len());
-    let (low, high, floor, missing) =
-        (field("low")?, field("high")?, field("floor")?, field("missing")?);
-    for (at, &column) in columns.iter().enumerate() {
-        let fence = Fence { low: low[at], high: high[at], floor: floor[at], missing: missing[at] };
-        uses.entry(column).or_default().fences.push(fence);
-    }
-    for (column, map) in Map::all(part.get("levels")?)? {
-        let column = column.try_into().map_err(|_| part.fault("levels"))?;
-        uses.entry(column).or_default().floors.push(map);
-    }
-    Ok(())
-}
-
 impl Function for Ratio {
     fn outputs(&self) -> usize {
         1
@@ -191,7 +120,12 @@ impl Function for Ratio {
     }
 
     #[inline(always)]
-    fn lanes<const N: usize>(&self, cells: Cells, out: &mut [[f64; N]], mut room: Room<N>) {
+    fn lanes<const N: usize>(
+        &self,
+        Inputs { cells, .. }: Inputs,
+        out: &mut [[f64; N]],
+        mut room: Room<N>,
+    ) {
         let (features, sums) = (room.take(self.features + 1), room.take(self.sums));
         features[self.features] = [1.0; N];
         sums.fill([0.0; N]);
@@ -208,16 +142,7 @@ impl Function for Ratio {
             for (feature, map) in &uses.maps {
                 features[*feature] = map.at(&own);
             }
-            for &Fence { low, high, floor, missing } in &uses.fences {
-                least = each(|lane| {
-                    let floor = if (own[lane] < low) | (own[lane] > high) { floor } else { 0.0 };
-                    larger(if own[lane].is_nan() { missing } else { floor }, least[lane])
-                });
-            }
-            for map in &uses.floors {
-                let floors = map.at(&own);
-                least = each(|lane| larger(floors[lane], least[lane]));
-            }
+            uses.floors.raise(&own, &mut least);
         }
         for (feature, sum, map) in &self.projected {
             features[*feature] = map.at(&sums[*sum]);

@@ -6,7 +6,10 @@ use pyo3::prelude::*;
 
 use super::arrays::{Array, run};
 use super::parts::part;
-use crate::functions::{Cells, Function, Learner, Ratio, Scratch, apply};
+use crate::functions::{
+    Blend, Cells, Function, Inputs, Learner, Ratio, Scratch, Shape, Support, apply,
+};
+use crate::input::check_length;
 use crate::parallel;
 use crate::trees::Trees;
 
@@ -19,33 +22,41 @@ const ROW_COST: usize = 8;
 #[derive(Clone, Copy)]
 struct Size {
     least_columns: usize,
+    extras: usize,
     outputs: usize,
     cost: usize,
 }
 
-/// A new (rows, outputs) array, filled by `job` from parts of `cells`, in either order.
+/// A matrix in C or Fortran order, with at least `least` columns.
+fn cells_of<'a>(array: &'a Array, least: usize) -> PyResult<Cells<'a>> {
+    // SAFETY: as for `arrays::values`.
+    let values = unsafe { array.as_slice() }?;
+    match *array.shape() {
+        [rows, columns] if columns >= least && array.is_c_contiguous() => {
+            Ok(Cells::by_rows(values, rows, columns))
+        }
+        [rows, columns] if columns >= least => Ok(Cells::by_columns(values, rows)),
+        _ => Err(PyValueError::new_err(format!("it reads {least} columns"))),
+    }
+}
+
+/// A new (rows, outputs) array, which `job` fills a part at a time.
 fn answer<'py, T: numpy::Element + Send>(
-    cells: &Array<'py>,
-    Size { least_columns, outputs, cost }: Size,
-    job: impl Fn(Cells, &mut [T]) + Sync + Send,
+    [cells, extras]: [&Array<'py>; 2],
+    size: Size,
+    job: impl Fn(Inputs, &mut [T]) + Sync + Send,
 ) -> PyResult<Array<'py, T>> {
     let py = cells.py();
-    let (rows, columns) = match *cells.shape() {
-        [rows, columns] if columns >= least_columns => (rows, columns),
-        _ => return Err(PyValueError::new_err(format!("it reads {least_columns} columns"))),
-    };
-    let shape = ((rows, outputs), numpy::dtype::<T>(py));
+    let (cells, extras) = (cells_of(cells, size.least_columns)?, cells_of(extras, size.extras)?);
+    check_length("extras", extras.rows, cells.rows)?;
+    let shape = ((cells.rows, size.outputs), numpy::dtype::<T>(py));
     let array: Array<T> = py.import("numpy")?.call_method1("empty", shape)?.cast_into()?;
-    // SAFETY: the answer is new, so nothing else refers to it; for the cells, see `arrays::values`.
-    let (values, out) = unsafe { (cells.as_slice()?, array.as_slice_mut()?) };
-    let cells = match cells.is_c_contiguous() {
-        true => Cells::by_rows(values, rows, columns),
-        false => Cells::by_columns(values, rows),
-    };
-    let work = rows.saturating_mul(cost) / ROW_COST;
+    // SAFETY: the array is new, so nothing else refers to it.
+    let parts = unsafe { array.as_slice_mut() }?.chunks_mut(CHUNK * size.outputs).enumerate();
+    let work = cells.rows.saturating_mul(size.cost) / ROW_COST;
     run(py, work, || {
-        parallel::all(work, out.chunks_mut(CHUNK * outputs).enumerate(), |(part, out)| {
-            job(cells.skip(part * CHUNK).take(CHUNK), out);
+        parallel::all(work, parts, |(part, out)| {
+            job(Inputs { cells, extras }.part(part * CHUNK, CHUNK), out);
             true
         })
     });
@@ -57,7 +68,7 @@ pub struct Walker(Trees);
 
 impl Walker {
     fn size(&self, outputs: usize) -> Size {
-        Size { least_columns: self.0.least_columns(), outputs, cost: self.0.cost() }
+        Size { least_columns: self.0.least_columns(), extras: 0, outputs, cost: self.0.cost() }
     }
 }
 
@@ -69,17 +80,17 @@ impl Walker {
     }
 
     fn sums<'py>(&self, cells: Array<'py>) -> PyResult<Array<'py>> {
-        let job = |cells: Cells, out: &mut [f64]| self.0.sums(cells, out, &mut Vec::new());
-        answer(&cells, self.size(self.0.width()), job)
+        let job = |rows: Inputs, out: &mut [f64]| self.0.sums(rows.cells, out, &mut Vec::new());
+        answer([&cells; 2], self.size(self.0.width()), job)
     }
 
     fn leaves<'py>(&self, cells: Array<'py>) -> PyResult<Array<'py, i64>> {
-        let job = |cells: Cells, out: &mut [i64]| self.0.leaves(cells, out, &mut Vec::new());
-        answer(&cells, self.size(self.0.count()), job)
+        let job = |rows: Inputs, out: &mut [i64]| self.0.leaves(rows.cells, out, &mut Vec::new());
+        answer([&cells; 2], self.size(self.0.count()), job)
     }
 }
 
-type Job = Box<dyn Fn(Cells, &mut [f64]) + Send + Sync>;
+type Job = Box<dyn Fn(Inputs, &mut [f64]) + Send + Sync>;
 
 #[pyclass(frozen, module = "shiftcps._engine._rust")]
 pub struct Compiled(Size, Job);
@@ -87,11 +98,9 @@ pub struct Compiled(Size, Job);
 impl Compiled {
     fn of(function: impl Function + Send + 'static) -> Self {
         let (least_columns, outputs) = (function.least_columns(), function.outputs());
-        let size = Size { least_columns, outputs, cost: function.cost() };
-        Self(
-            size,
-            Box::new(move |cells, out| apply(&function, cells, out, &mut Scratch::default())),
-        )
+        let size =
+            Size { least_columns, extras: function.extras(), outputs, cost: function.cost() };
+        Self(size, Box::new(move |rows, out| apply(&function, rows, out, &mut Scratch::default())))
     }
 }
 
@@ -102,11 +111,15 @@ impl Compiled {
         let part = part(&function.call_method0("to_part")?)?;
         Ok(match part.kind.as_str() {
             "learner" => Self::of(Learner::from_part(&part)?),
+            "shape" => Self::of(Shape::from_part(&part)?),
+            "support" => Self::of(Support::from_part(&part)?),
+            "class_blend" => Self::of(Blend::from_part(&part)?),
             _ => Self::of(Ratio::from_part(&part)?),
         })
     }
 
-    fn __call__<'py>(&self, cells: Array<'py>) -> PyResult<Array<'py>> {
-        answer(&cells, self.0, &self.1)
+    #[pyo3(signature = (cells, extras=None))]
+    fn __call__<'py>(&self, cells: Array<'py>, extras: Option<Array<'py>>) -> PyResult<Array<'py>> {
+        answer([&cells, extras.as_ref().unwrap_or(&cells)], self.0, &self.1)
     }
 }

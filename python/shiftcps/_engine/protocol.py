@@ -113,7 +113,7 @@ class Engine(Protocol):
         """Check the arrays of a ``shiftcps._trees.Trees``, which may be hostile."""
 
     @property
-    def Compiled(self) -> Callable[[Any], Callable[[Array], Array]] | None:
+    def Compiled(self) -> Callable[[Any], Callable[..., Array]] | None:
         """Compile a ``shiftcps._trees.CellFunction``. The twin has none, as each is its own."""
 
     @property

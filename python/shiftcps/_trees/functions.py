@@ -15,27 +15,30 @@ _DENSE_CELLS = 1 << 20
 
 
 class CellFunction(ABC):
-    """Plain arrays that map (m, columns) cells to (m, k) outputs; see ``src/functions``."""
+    """Plain arrays that map (m, columns) cells to (m, k) outputs; see ``src/functions``.
+
+    Some also take a matrix of extras: what earlier functions gave, such as a prediction.
+    """
 
     @abstractmethod
     def to_part(self) -> Part:
         """Describe the function, for a file or for the extension."""
 
     @abstractmethod
-    def in_numpy(self, cells: Array) -> Array:
+    def in_numpy(self, cells: Array, *extras: Array) -> Array:
         """Do the extension's arithmetic in NumPy."""
 
-    def evaluate(self, cells: Any) -> Array:
+    def evaluate(self, cells: Any, *extras: Array) -> Array:
         """Return the (m, k) outputs of dense or CSR cells."""
         if is_sparse(cells):
             step = 1 + _DENSE_CELLS // max(cells.shape[1], 1)
-            starts = range(0, max(cells.shape[0], 1), step)
-            return np.vstack([self.evaluate(dense(cells[at : at + step])) for at in starts])
+            parts = (slice(at, at + step) for at in range(0, max(cells.shape[0], 1), step))
+            return np.vstack([self.evaluate(dense(cells[p]), *(e[p] for e in extras)) for p in parts])
         if (compiler := _engine.load(_engine.backend()).Compiled) is None:
-            return self.in_numpy(cells)
+            return self.in_numpy(cells, *extras)
         if "_compiled" not in self.__dict__:
             self.__dict__["_compiled"] = compiler(self)
-        outputs: Array = self.__dict__["_compiled"](in_one_block(cells))
+        outputs: Array = self.__dict__["_compiled"](*map(in_one_block, (cells, *extras)))
         return outputs
 
     def __getstate__(self) -> dict[str, Any]:

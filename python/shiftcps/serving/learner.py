@@ -47,7 +47,7 @@ class Learner(CellFunction):
     link: str = "identity"
 
     @np.errstate(all="ignore")
-    def in_numpy(self, cells: Array) -> Array:
+    def in_numpy(self, cells: Array, *extras: Array) -> Array:
         """Return the (m, k) outputs, which are not finite where the model has no answer."""
         sums = np.tile(self.intercept, (len(cells), 1))
         terms = zip(self.columns, self.centres, self.fills, self.weights, strict=True)
