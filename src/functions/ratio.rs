@@ -45,7 +45,7 @@ pub struct Ratio {
 
 impl Ratio {
     pub fn from_part(part: &Part) -> Loaded<Self> {
-        part.expect("ratio")?;
+        part.expect("learnt_ratio")?;
         let mut columns = BTreeMap::<usize, Uses>::new();
         let sums = add_shares(part.get("projection")?, &mut columns)?;
         for (column, floors) in Support::from_part(part.get("support")?)?.0 {

@@ -106,11 +106,27 @@ def _members(root: Part) -> dict[str, Any]:
             raise TypeError(f"a file cannot hold {name[1:]}, of {array.dtype} and {array.shape}")
         return {"array": name[1:], "dtype": array.dtype.str, "shape": array.shape}
 
-    fields = {"format": _FORMAT_NAME, "version": FORMAT_VERSION, "root": plain(root, "")}
+    if (table := _lone_table(root)) is None:
+        fields = {"format": _FORMAT_NAME, "version": FORMAT_VERSION, "root": plain(root, "")}
+    else:
+        plain(table, "")
+        fields = {
+            "format": _FORMAT_NAME,
+            "rows": len(arrays["scores"]),
+            "weighted": "ratios" in table,
+        }
+        fields |= {"version": 1} | {name: table.fields[name] for name in ("scaled", "labels")}
     header = json.dumps(fields, ensure_ascii=False, allow_nan=False).encode()
     if len(header) > MAX_HEADER_BYTES:
         raise ValueError(f"the labels and names take more than {MAX_HEADER_BYTES:,} bytes")
     return {"header": np.frombuffer(header, np.uint8)} | arrays
+
+
+def _lone_table(root: Part) -> Part | None:
+    """Return the table of a system that fits format 1, which older readers can then open."""
+    table: Part | None = root.fields["table"] if root.kind == "predictive" else None
+    labels = (table and table.fields["labels"]) or ()
+    return None if any(type(label) is tuple for label in labels) else table
 
 
 def _read_root(file: BinaryIO) -> Part:

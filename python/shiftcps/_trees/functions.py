@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import _engine
-from .._inputs.rows import dense, is_sparse
+from .._inputs.rows import is_sparse
 from .._io import Part
 from .._typing import Array
-
-#: Cells of a sparse matrix that are made dense at a time.
-_DENSE_CELLS = 1 << 20
 
 
 class CellFunction(ABC):
@@ -25,16 +22,13 @@ class CellFunction(ABC):
         """Describe the function, for a file or for the extension."""
 
     @abstractmethod
-    def in_numpy(self, cells: Array, *extras: Array) -> Array:
-        """Do the extension's arithmetic in NumPy."""
+    def in_numpy(self, cells: Any, *extras: Array) -> Array:
+        """Do the extension's arithmetic in NumPy, which takes sparse cells too."""
 
     def evaluate(self, cells: Any, *extras: Array) -> Array:
         """Return the (m, k) outputs of dense or CSR cells."""
-        if is_sparse(cells):
-            step = 1 + _DENSE_CELLS // max(cells.shape[1], 1)
-            parts = (slice(at, at + step) for at in range(0, max(cells.shape[0], 1), step))
-            return np.vstack([self.evaluate(dense(cells[p]), *(e[p] for e in extras)) for p in parts])
-        if (compiler := _engine.load(_engine.backend()).Compiled) is None:
+        compiler = _engine.load(_engine.backend()).Compiled
+        if compiler is None or is_sparse(cells):
             return self.in_numpy(cells, *extras)
         if "_compiled" not in self.__dict__:
             self.__dict__["_compiled"] = compiler(self)

@@ -45,19 +45,3 @@ Q._predict = lambda self, knots, w, bins: self.predict(knots, likelihood_ratios=
 Q._calibrate = lambda self, y, knots, levels, w, bins, backend: Q(
     y, knots, levels=levels, likelihood_ratios=w, bins=bins, backend=backend
 )
-
-
-def _format_1(root, members=_io.container._members):
-    """Until the container writes a lone PredictiveSystem in format 1, as the manual shows."""
-    table = root.fields["table"].fields if root.kind == "predictive" else None
-    if table is None or any(type(label) is tuple for label in table["labels"] or ()):
-        return members(root)
-    fields = {"format": "shiftcps.system", "rows": len(table["scores"])}
-    fields |= {"weighted": table["ratios"] is not None, "version": 1}
-    fields |= {name: table[name] for name in ("scaled", "labels")}
-    header = np.frombuffer(json.dumps(fields, ensure_ascii=False).encode(), np.uint8)
-    names = "scores", "ratios", "bins"
-    return {"header": header} | {name: table[name] for name in names if table[name] is not None}
-
-
-_io.container._members = _format_1

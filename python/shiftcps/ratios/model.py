@@ -11,7 +11,7 @@ import numpy as np
 from .._inputs.rows import is_sparse
 from .._inputs.tables import Schema
 from .._io import Part
-from .._trees import Trees
+from .._trees import CellFunction, Trees
 from .._typing import Array, Indices
 from .maps import Maps, Projection, require
 from .support import Support
@@ -23,7 +23,7 @@ _ARRAYS = {"left": np.int64, "right": np.int64} | dict.fromkeys(
 
 
 @dataclass(frozen=True, eq=False)
-class RatioModel:
+class RatioModel(CellFunction):
     """One fixed function from a row's cells to its likelihood ratio.
 
     With ``f = maps(cells, projection(cells))``, and ``f[-1]`` standing for one::
@@ -52,13 +52,17 @@ class RatioModel:
 
     def __call__(self, cells: Any) -> Array:
         """Return the (m,) ratios of (m, width) cells, dense or CSR."""
+        return self.evaluate(cells)[:, 0]
+
+    def in_numpy(self, cells: Any, *extras: Array) -> Array:
+        """Return the (m, 1) ratios: the twin of ``src/functions/ratio.rs``."""
         ratios = np.empty(cells.shape[0])
         step = max(512, _BATCH_CELLS // (1 + len(self.columns)))
         for start in range(0, len(ratios), step):
             batch = cells[start : start + step]
             logs = np.interp(self.scores(batch), self.link_scores, self.link_logs)
             ratios[start : start + step] = np.maximum(np.exp(logs), self.support(batch))
-        return ratios
+        return ratios[:, None]
 
     def scores(self, cells: Any) -> Array:
         """Return the log ratios, before they are limited."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._inputs.rows import is_sparse
 from .._io import Part
+from .._trees import CellFunction
 from .._typing import Array, Indices
 from .maps import Maps, require
 
@@ -22,7 +23,7 @@ UNSUPPORTED = 1e12
 
 
 @dataclass(frozen=True, eq=False)
-class Support:
+class Support(CellFunction):
     """Fences on numbers, and lookups of categories. A row's floor is the largest of any.
 
     Fence k gives ``floor[k]`` where the cell of ``columns[k]`` is below ``low[k]`` or above
@@ -38,11 +39,15 @@ class Support:
 
     def __call__(self, cells: Any) -> Array:
         """Return each row's least ratio: zero inside the support, `UNSUPPORTED` far outside."""
+        return self.evaluate(cells)[:, 0]
+
+    def in_numpy(self, cells: Any, *extras: Array) -> Array:
+        """Return the (m, 1) floors: the twin of ``src/functions/support.rs``."""
         least = self.levels(cells).max(axis=0, initial=0.0)
         part = cells[:, self.columns]
         if not is_sparse(part):
             floors = self._floors(part, slice(None))
-            return np.asarray(np.maximum(least, floors.max(axis=1, initial=0.0)))
+            return np.asarray(np.maximum(least, floors.max(axis=1, initial=0.0)))[:, None]
         stored = part.tocoo()
         np.maximum.at(least, stored.row, self._floors(stored.data, stored.col))
         refuses_zero = (self.low > 0) | (self.high < 0)
@@ -50,7 +55,7 @@ class Support:
             fences = refuses_zero & (self.floor == floor)
             filled = np.bincount(stored.row, fences[stored.col], len(least))
             least = np.maximum(least, floor * (filled < fences.sum()))
-        return np.asarray(least)
+        return np.asarray(least)[:, None]
 
     def within(self, columns: Sequence[int] | Indices) -> Support:
         """Keep only the limits on these columns."""
@@ -62,7 +67,7 @@ class Support:
 
     def to_part(self) -> Part:
         """Describe the support for a file."""
-        return Part("support", **{**vars(self), "levels": self.levels.to_part()})
+        return Part("support", **{**self.__getstate__(), "levels": self.levels.to_part()})
 
     @classmethod
     def from_part(cls, part: Part) -> Support:

@@ -1,15 +1,18 @@
 """A wrapped model as plain arrays over cells: the twin of ``src/functions/learner.rs``."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._inputs.rows import dense, is_sparse
 from .._io import Part
 from .._trees import CellFunction, Trees
 from .._typing import Array, Indices
 
 LINKS = ("identity", "exp", "expm1", "softmax")
+#: Cells of a sparse matrix that are made dense at a time.
+_DENSE_CELLS = 1 << 20
 
 
 class Lookup(NamedTuple):
@@ -47,8 +50,12 @@ class Learner(CellFunction):
     link: str = "identity"
 
     @np.errstate(all="ignore")
-    def in_numpy(self, cells: Array, *extras: Array) -> Array:
+    def in_numpy(self, cells: Any, *extras: Array) -> Array:
         """Return the (m, k) outputs, which are not finite where the model has no answer."""
+        if is_sparse(cells):
+            step = 1 + _DENSE_CELLS // cells.shape[1]
+            starts = range(0, max(cells.shape[0], 1), step)
+            return np.vstack([self.evaluate(dense(cells[at : at + step])) for at in starts])
         sums = np.tile(self.intercept, (len(cells), 1))
         terms = zip(self.columns, self.centres, self.fills, self.weights, strict=True)
         for column, centre, fill, weights in terms:
