@@ -18,8 +18,8 @@ from .._inputs import floats
 from .._inputs.floats import FINITE, RATIO
 from .._io import Part
 from .base import PredictiveDistribution
+from .broadcast import by_row
 from .calibration import Calibration, Columns
-from .primitives import by_row
 from .robust import Envelope
 from .split import SplitDistribution
 from .system import PredictiveSystem

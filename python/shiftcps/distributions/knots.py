@@ -7,7 +7,9 @@ import numpy as np
 from .._typing import Array, Floats
 from ..scores import KnotScore
 from .base import MappedDistribution
+from .broadcast import by_row
 from .draws import second_uniforms
+from .mapped import between
 from .segments import BrokenLine
 from .split import SplitDistribution
 
@@ -27,16 +29,27 @@ class KnotDistribution(MappedDistribution):
 
     def to_inner(self, y: Floats, outward: float) -> Array:
         """Return the scores of labels. A label on equal knots has every score between them."""
-        return self.score.scores(self.knots, y, (outward + 1) / 2 if outward else None)
+        score, knots = self.score, self.knots
+        return score.span(knots, y)[outward > 0] if outward else score.scores(knots, y)
 
     def from_inner(self, values: Array, outward: Array) -> Array:
         """Return the labels of scores."""
         return self.score.labels(self.knots, values, outward)
 
+    def _cdf(self, y: Floats, tau: Floats) -> Array:
+        first, last = self.score.span(self.knots, y)
+        shares = self.inner._cdf(first, tau)
+        if (jumps := first < last).any():
+            below, up_to = self.inner._cdf(first, 0.0), self.inner._cdf(last, 1.0)
+            # Clipped, so that rounding cannot make it fall from one label to the next.
+            spanned = between(below, up_to, by_row(tau, y)).clip(shares, self.inner._cdf(last, tau))
+            np.copyto(shares, spanned, where=jumps)
+        return shares
+
     def _p_values(self, y: Floats, tau: Floats) -> Array:
         if not self.score.spread_ties:
             return super()._p_values(y, tau)
-        return self.inner._cdf(self.score.scores(self.knots, y, tau), second_uniforms(tau))
+        return self.inner._cdf(self.score.spread(self.knots, y, tau), second_uniforms(tau))
 
     def _broken_line(self) -> BrokenLine:
         score, knots = self.score, self.knots

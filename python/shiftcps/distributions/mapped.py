@@ -7,9 +7,15 @@ import numpy as np
 
 from .._engine.levels import outward_sign
 from .._typing import Array, Floats, Indices, Side
-from .primitives import Primitives, by_row
+from .broadcast import by_row
+from .primitives import Primitives
 
 _BOTH_ENDS = np.array([-1.0, 1.0])
+
+
+def between(below: Floats, up_to: Floats, tau: Floats) -> Array:
+    """Return Q(y, tau) from Q(y, 0) and Q(y, 1)."""
+    return np.asarray(np.minimum(below + tau * (up_to - below), up_to))
 
 
 class Mapped(Primitives):
@@ -49,8 +55,7 @@ class Mapped(Primitives):
     def _cdf(self, y: Floats, tau: Floats) -> Array:
         if isinstance(tau, float) and tau in (0, 1):
             return self.inner._cdf(self.to_inner(y, 2 * tau - 1), tau)
-        below, up_to = self._cdf(y, 0.0), self._cdf(y, 1.0)
-        return np.asarray(np.minimum(below + by_row(tau, y) * (up_to - below), up_to))
+        return between(self._cdf(y, 0.0), self._cdf(y, 1.0), by_row(tau, y))
 
     def _p_values(self, y: Floats, tau: Floats) -> Array:
         return self.inner._p_values(self.to_inner(y, 0), tau)

@@ -17,22 +17,14 @@ from .. import _engine
 from .._engine.levels import central, slack
 from .._engine.protocol import Table
 from .._typing import Array, Floats, Indices, Rows, Side
+from .broadcast import by_row, take
 from .segments import BrokenLine
 
 #: Atoms held at a time by work that visits every atom of every row.
 CHUNK_ATOMS = 1 << 18
+_CACHED_ROWS = 2048
 #: The shares of its misses that a shortest interval may put below it.
 _LOWER_SHARES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
-
-
-def by_row(values: Floats, y: Floats) -> Any:
-    """Shape one number a row so that it broadcasts against Q(y, tau)."""
-    return values[:, None] if isinstance(values, np.ndarray) and np.ndim(y) == 2 else values
-
-
-def take(values: Any, rows: Indices | slice) -> Any:
-    """Select rows of an input, unless it stands for every row."""
-    return values[rows] if isinstance(values, np.ndarray) and len(values) != 1 else values
 
 
 def tabulate(values: Array, weights: Array) -> tuple[Table, Rows]:
@@ -158,14 +150,18 @@ class Primitives(ABC):
         stops, nudge = np.minimum(starts + confidence, 1), 1e-12  # the nudge passes an exact tie
         lower = self._bounds(np.r_[starts, np.maximum(stops - nudge, 0)], "lower")
         upper = self._bounds(np.r_[starts + nudge, stops], "upper")
-        first_starts, first_stops = np.ascontiguousarray(lower.T).reshape(2, len(starts), -1)
-        last_starts, last_stops = np.ascontiguousarray(upper.T).reshape(2, len(starts), -1)
-        with np.errstate(invalid="ignore"):  # an infinite difference rules nothing out
-            longest = (last_stops - first_starts).min(axis=0)
-            ruled_out = first_stops - last_starts > longest
-            low = np.where(ruled_out, inf, np.fmax(first_starts, first_stops - longest))
-            high = np.where(ruled_out, -inf, np.fmin(last_stops, last_starts + longest))
-        return np.column_stack([low.min(axis=0), high.max(axis=0)])
+        out = np.empty((len(self), 2))
+        for start in range(0, len(self), _CACHED_ROWS):
+            rows, shape = slice(start, start + _CACHED_ROWS), (2, len(starts), -1)
+            first_starts, first_stops = lower[rows].T.copy().reshape(shape)
+            last_starts, last_stops = upper[rows].T.copy().reshape(shape)
+            with np.errstate(invalid="ignore"):  # an infinite difference rules nothing out
+                longest = (last_stops - first_starts).min(axis=0)
+                ruled_out = first_stops - last_starts > longest
+                low = np.where(ruled_out, inf, np.fmax(first_starts, first_stops - longest))
+                high = np.where(ruled_out, -inf, np.fmin(last_stops, last_starts + longest))
+            out[rows, 0], out[rows, 1] = low.min(axis=0), high.max(axis=0)
+        return out
 
     def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
         """Return the (m, 2) first and last labels whose p-value is central, or [inf, -inf]."""

@@ -84,8 +84,10 @@ class QuantileSystem(ScoreSystem):
             raise ValueError("predictions is empty: calibration needs at least one row")
         labels = floats.vector(y, "y", rows=rows)
         self.score = KnotScore.of(knots, levels_for(levels, count), bool(spread_ties), backend)
-        shares = row_uniforms(0, knots, labels) if spread_ties else None
-        scores = self.score.scores(knots, labels, shares)
+        if spread_ties:
+            scores = self.score.spread(knots, labels, row_uniforms(0, knots, labels))
+        else:
+            scores = self.score.scores(knots, labels)
         self._system = PredictiveSystem(
             floats.vector(scores, "y over the predictions' width"),
             likelihood_ratios=likelihood_ratios,
@@ -126,11 +128,9 @@ class QuantileSystem(ScoreSystem):
         bin: Hashable = None,
     ) -> float:
         """As `PredictiveSystem.cdf_one`, from one row's k predictions."""
-        knots, y = self._checked_one(predictions), floats.scalar(y, "y", floats.NUMBER)
-        first, last = (self.score.scores(knots, y, share).item() for share in (0.0, 1.0))
-        below = self._system.cdf_one(first, 0.0, likelihood_ratio, 0.0, bin=bin)
-        up_to = self._system.cdf_one(last, 0.0, likelihood_ratio, 1.0, bin=bin)
-        return min(below + floats.scalar(tau, "tau", floats.PROBABILITY) * (up_to - below), up_to)
+        knots = self._checked_one(predictions)
+        row = KnotDistribution(self.score, knots, self._of_scores(1, likelihood_ratio, bin))
+        return row.cdf(floats.scalar(y, "y", floats.NUMBER), tau).item()
 
     def quantile_one(
         self,

@@ -1,14 +1,16 @@
 """A distribution restricted to the values that its labels can take."""
 
 from collections.abc import Callable
+from functools import partial
 from math import inf
 from typing import Any
 
 import numpy as np
 
 from .._typing import Array, Floats
+from .broadcast import by_row, take
 from .mapped import Mapped
-from .primitives import CHUNK_ATOMS, Primitives, by_row, take
+from .primitives import CHUNK_ATOMS, Primitives
 
 #: A row whose atoms span more whole numbers than this has the summaries of its unrounded atoms.
 MAX_SPAN = 1024
@@ -115,8 +117,8 @@ class Ranged(Mapped):
     def _mean(self) -> Array:
         if (line := self.inner._broken_line()) is None:
             return super()._mean()
-        means = line.mean(self.low, self.high)
-        return self._if_whole(means, lambda first, shares, _: first + (1 - shares).sum(axis=1))
+        unrounded = partial(line.mean, self.low, self.high)
+        return self._if_whole(unrounded, lambda first, shares, _: first + (1 - shares).sum(axis=1))
 
     def _std(self) -> Array:
         def of_steps(first: Array, shares: Array, rows: Any) -> Any:
@@ -125,7 +127,7 @@ class Ranged(Mapped):
 
         if (line := self.inner._broken_line()) is None:
             return super()._std()
-        return self._if_whole(line.std(self.low, self.high), of_steps)
+        return self._if_whole(partial(line.std, self.low, self.high), of_steps)
 
     def _crps(self, y: Floats) -> Array:
         def of_steps(first: Array, shares: Array, rows: Any) -> Any:
@@ -136,18 +138,22 @@ class Ranged(Mapped):
 
         if (line := self.inner._broken_line()) is None:
             return super()._crps(y)
-        return self._if_whole(line.crps(y, self.low, self.high), of_steps)
+        return self._if_whole(partial(line.crps, y, self.low, self.high), of_steps)
 
-    def _if_whole(self, unrounded: Array, summary: Callable[[Array, Array, Any], Any]) -> Array:
-        """Summarise again, from each row's first atom and its shares up to each whole number."""
+    def _if_whole(
+        self, unrounded: Callable[[], Array], summary: Callable[[Array, Array, Any], Any]
+    ) -> Array:
+        """If labels are whole, summarise from each row's first atom and its shares up to each."""
         if not self.whole:
-            return unrounded
+            return unrounded()
         first, last = self._draw(np.array([[0.0, 1.0]])).T
         # Rows of like span are taken together, in a width that depends on the row alone.
         powers = np.ceil(np.log2(last - first + 1))
-        for power in np.unique(powers[powers <= np.log2(MAX_SPAN)]):
+        narrow = powers <= np.log2(MAX_SPAN)
+        out = np.empty(len(self)) if narrow.all() else unrounded()
+        for power in np.unique(powers[narrow]):
             alike, steps = np.flatnonzero(powers == power), np.arange(2**power)
             for rows in np.array_split(alike, 1 + 4 * len(alike) * len(steps) // CHUNK_ATOMS):
                 shares = self._take(rows)._share_up_to(first[rows, None] + steps)
-                unrounded[rows] = summary(first[rows], shares, rows)
-        return unrounded
+                out[rows] = summary(first[rows], shares, rows)
+        return out

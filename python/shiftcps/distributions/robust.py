@@ -9,8 +9,9 @@ import numpy as np
 from .._engine.levels import outward_sign
 from .._inputs import floats
 from .._typing import Array, Floats, Side
+from .broadcast import by_row
 from .mapped import Mapped
-from .primitives import Primitives, by_row
+from .primitives import Primitives
 
 GAMMA = floats.Domain(1.0, floats.FINITE.high, "finite and at least 1")
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._engine.sums import running_sums, running_sums_from_above
 from .._typing import Array, Floats, Indices
+from .broadcast import take
 
 #: Segments held at a time, so that temporaries stay in the cache.
 _CACHED = 32_000
@@ -46,18 +47,16 @@ class Segments:
         middles = up_to - weights / 2
         self.masses = sums(weights, 3)
         self.rises, self.falls = (sums(2 * weights * each, 2) for each in (middles, 1 - middles))
-        self._scores, self._edges = scores, edges
+        self._scores = scores
         # Complex numbers sort by their real part first.
         self._keys = np.repeat(np.arange(len(sizes)), sizes) + 1j * scores
 
     def position(self, bins: Indices, scores: Floats) -> Any:
         """Return the place in the sums before which lie a bin's lower scores."""
-        if np.isinf(scores).all():
-            return self._edges[bins + (scores > 0)] + bins
-        if len(self._edges) == 2:
+        if len(self.medians) == 1:
             return self._scores.searchsorted(scores)
         keys = np.empty(np.broadcast(bins, scores).shape, complex)
-        keys.real, keys.imag = bins, scores
+        keys.real, keys.imag = (bins := np.minimum(bins, len(self.medians) - 1)), scores
         return self._keys.searchsorted(keys) + bins
 
 
@@ -72,13 +71,9 @@ class _Pieces(NamedTuple):
     offsets: Array
     slopes: Array
 
-    def sums(self, running: list[Array]) -> list[Array]:
-        return [np.diff(each.take(self.cuts), axis=0) for each in running]
-
-    def average(self, running: list[Array]) -> Array:
-        """Average the labels, less the origin, under weights that sum to one."""
-        mass, moment = self.sums(running[:2])
-        return _total(mass * self.offsets + moment * self.slopes)
+    def total(self, masses: Array, moments: Array) -> Array:
+        """Weigh the labels, less the origin."""
+        return _total(masses * self.offsets + moments * self.slopes)
 
 
 class BrokenLine(NamedTuple):
@@ -93,15 +88,19 @@ class BrokenLine(NamedTuple):
 
     def mean(self, low: Floats = -inf, high: Floats = inf) -> Array:
         """Return the (m,) means; NaN for a row without atoms."""
-        return self._where_weighted(self._average(self.segments.masses, low, high), np.nan)
+        out = np.empty(len(self.knots))
+        for pieces in self._pieces(low, high):
+            sums = _between(self.segments.masses[:2], pieces.cuts)
+            out[pieces.rows] = pieces.origin + pieces.total(*sums)
+        return self._where_weighted(np.clip(out, low, high, out=out), np.nan)
 
     def std(self, low: Floats = -inf, high: Floats = inf) -> Array:
         """Return the (m,) standard deviations; NaN for a row without atoms."""
         out = np.empty(len(self.knots))
         for pieces in self._pieces(low, high):
-            mass, first, second = pieces.sums(self.segments.masses)
-            mean = _total(mass * pieces.offsets + first * pieces.slopes)
-            offsets, slopes = (pieces.offsets - mean) * (mass > 0), pieces.slopes * (mass > 0)
+            mass, first, second = _between(self.segments.masses, pieces.cuts)
+            offsets = (pieces.offsets - pieces.total(mass, first)) * (mass > 0)
+            slopes = pieces.slopes * (mass > 0)
             scale = np.maximum(np.abs(offsets), slopes).max(axis=0, initial=1e-305)
             offsets, slopes = offsets / scale, slopes / scale
             variance = _total(offsets * (mass * offsets + 2 * first * slopes) + second * slopes**2)
@@ -110,47 +109,57 @@ class BrokenLine(NamedTuple):
 
     def crps(self, y: Floats, low: Floats = -inf, high: Floats = inf) -> Array:
         """Return the (m,) integrals of F**2 up to `y` and of (1 - F)**2 from there on."""
-        inside = np.clip(np.where(np.isinf(y), 0.0, y), low, high)
-        below = self._average(self.segments.rises, low, inside)
-        above = self._average(self.segments.falls, inside, high)
-        return self._where_weighted(above - below + np.abs(y - inside), inf)
-
-    def _average(self, running: list[Array], low: Floats, high: Floats) -> Array:
-        out = np.empty(len(self.knots))
+        out, segments = np.empty(len(self.knots)), self.segments
+        inside = np.clip(np.where(np.isinf(y), 0.0, y) + np.zeros(len(out)), low, high)
+        places = segments.position(self.bins, self.to_scores(inside))
         for pieces in self._pieces(low, high):
-            out[pieces.rows] = pieces.origin + pieces.average(running)
-        return np.clip(out, low, high, out=out)
+            below = _between(segments.rises, np.minimum(pieces.cuts, places[pieces.rows]))
+            above = _between(segments.falls, np.maximum(pieces.cuts, places[pieces.rows]))
+            np.subtract(pieces.offsets, inside[pieces.rows] - pieces.origin, out=pieces.offsets)
+            out[pieces.rows] = pieces.total(above[0] - below[0], above[1] - below[1])
+        return self._where_weighted(np.maximum(out, 0) + np.abs(y - inside), inf)
 
     def _pieces(self, low: Floats, high: Floats) -> Iterator[_Pieces]:
-        segments, count = self.segments, len(self.knots)
-        bins = np.minimum(self.bins, len(segments.medians) - 1)
-        used, which = np.unique(bins, return_inverse=True)
-        ends = np.r_[-inf, -inf, self.levels, inf, inf][:, None]
-        shared_cuts = np.broadcast_to(segments.position(used, ends), (len(ends), len(used)))
-        anchors = np.maximum(np.arange(len(self.levels) + 1) - 1, 0)
-        to_median = segments.medians[used] - self.levels[anchors, None]
-        first, last = (
-            segments.position(bins, end if np.isinf(end).all() else self.to_scores(end))
-            for end in (low, high)
+        segments, levels = self.segments, self.levels
+        bins, which = np.unique(
+            np.minimum(self.bins, len(segments.medians) - 1), return_inverse=True
         )
-        by_row = [np.broadcast_to(each, count) for each in (which, first, last, low, high)]
-        for start in range(0, count, step := 1 + _CACHED // len(ends)):
+        edges = np.r_[-inf, -inf, levels, inf, inf][:, None]
+        bin_cuts = np.broadcast_to(segments.position(bins, edges), (len(edges), len(bins)))
+        to_median = segments.medians[bins] - np.append(levels[0], levels)[:, None]
+        # Each limit that any row has, with its place in the sums.
+        limits = [
+            (side, np.atleast_1d(limit), segments.position(self.bins, self.to_scores(limit)))
+            for side, limit in ((0, low), (-1, high))
+            if np.isfinite(limit).any()
+        ]
+        for start in range(0, len(self.knots), step := 1 + _CACHED // len(edges)):
             rows = slice(start, start + step)
-            which, first, last, low, high = (each[rows] for each in by_row)
-            cuts = shared_cuts.take(which, axis=1)
-            np.minimum(np.maximum(cuts[1:-1], first), last, out=cuts[1:-1])
-            knots = self.knots[rows].T[anchors]
-            origin = np.minimum(np.maximum(knots[0], low), high)
-            offsets, slopes = np.zeros((2, len(ends) - 1, len(origin)))
-            slopes[1:-1] = self.slopes[rows].T
-            offsets[1:-1] = knots - origin + slopes[1:-1] * to_median.take(which, axis=1)
-            offsets[0], offsets[-1] = (np.where(np.isinf(at), 0, at - origin) for at in (low, high))
-            yield _Pieces(rows, cuts, origin, offsets, slopes * segments.unit)
+            knots, own = self.knots[rows].T, take(which, rows)
+            cuts, origin = (
+                bin_cuts.take(own, axis=1),
+                knots[0].clip(take(low, rows), take(high, rows)),
+            )
+            offsets, slopes = np.zeros((2, len(edges) - 1, len(origin)))
+            slopes[1:-1], offsets[1], offsets[2:-1] = self.slopes[rows].T, knots[0], knots
+            offsets[1:-1] -= origin
+            offsets[1:-1] += slopes[1:-1] * to_median.take(own, axis=1)
+            slopes *= segments.unit
+            for side, limit, places in limits:
+                inner = (np.minimum if side else np.maximum)(cuts[1:-1], places[rows])
+                cuts = np.broadcast_to(cuts, (len(edges), len(origin))).copy()
+                cuts[1:-1], ends = inner, take(limit, rows)
+                offsets[side] = np.where(np.isinf(ends), 0, ends - origin)
+            yield _Pieces(rows, cuts, origin, offsets, slopes)
 
     def _where_weighted(self, values: Array, otherwise: float) -> Array:
         return np.where(self.segments.has_weight.take(self.bins, mode="clip"), values, otherwise)
 
 
+def _between(running: list[Array], cuts: Indices) -> list[Array]:
+    return [np.diff(each.take(cuts), axis=0) for each in running]
+
+
 def _total(terms: Array) -> Array:
     """Add up each column in order, which `sum` does not do for a lone column."""
-    return np.asarray(terms.cumsum(axis=0)[-1])
+    return np.asarray(terms.sum(axis=0) if terms.shape[1] > 1 else terms.cumsum(axis=0)[-1])

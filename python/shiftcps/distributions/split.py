@@ -9,8 +9,8 @@ import numpy as np
 from .._typing import Array, Floats, Indices, Rows, Side
 from ..scores import ResidualScore, Scaled
 from .base import PredictiveDistribution
+from .broadcast import by_row, take
 from .calibration import Calibration
-from .primitives import by_row, take
 from .segments import BrokenLine
 
 #: Atoms that `expect` holds at a time, so that the temporaries of its function stay in the cache.

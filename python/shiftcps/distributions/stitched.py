@@ -7,7 +7,8 @@ import numpy as np
 
 from .._typing import Array, Floats, Indices, Side
 from .base import MappedDistribution, PredictiveDistribution
-from .primitives import Primitives, by_row, take
+from .broadcast import by_row, take
+from .primitives import Primitives
 
 
 class Stitched(PredictiveDistribution):

@@ -35,7 +35,8 @@ class ClassScore(Score):
     def region(self, outputs: Array, low: Floats, high: Floats = np.inf) -> Mask:
         """Return an (m, classes) mask. A limit may also have a column for each class."""
         low, high = (end if np.ndim(end) == 2 else np.reshape(end, (-1, 1)) for end in (low, high))
-        return np.asarray((outputs <= -low) & (outputs >= -high))
+        sets: Mask = outputs <= -low
+        return sets if np.all(high == np.inf) else sets & (outputs >= -high)
 
 
 def probability_matrix(probabilities: Any, name: str = "probabilities") -> Array:

@@ -22,4 +22,8 @@ class JointScore(Score):
     def region(self, outputs: Scaled, low: Floats, high: Floats) -> Array:
         """Return (m, k, 2) boxes. A box has no hole in its middle, so `low` plays no part."""
         reach = np.reshape(high, (-1, 1))
-        return _EACH.region(outputs, -reach, reach)
+        margins = _EACH.labels(Scaled(np.zeros(1), outputs.sigmas), reach, 1)
+        box = np.empty((*outputs.y_hat.shape, 2))
+        np.subtract(outputs.y_hat, margins, out=box[..., 0])
+        np.add(outputs.y_hat, margins, out=box[..., 1])
+        return box

@@ -68,25 +68,34 @@ class KnotScore(Score):
         # Without the backend, which the loading machine may lack.
         return type(self), (self.levels, self.typical_width, self.least_width, self.spread_ties)
 
-    def scores(self, outputs: Array, y: Floats, share: Floats | None = None) -> Array:
-        """Return (m,) scores, or (m, w) for labels of shape (m, w) or (1, w).
-
-        A label on equal knots lies a `share` of the way through their levels; by default half.
-        """
-        cells, levels = np.asarray(y, np.float64, order="C"), self.levels
+    def scores(self, outputs: Array, y: Floats) -> Array:
+        """Return (m,) scores, or (m, w) for labels of shape (m, w) or (1, w)."""
+        cells = np.asarray(y, np.float64, order="C")
         grid = cells if cells.ndim == 2 else cells.reshape(-1, 1)
         engine = _engine.load(self.backend or _engine.backend())
-        scores = engine.knot_scores(outputs, levels, self.typical_width, self.least_width, grid)
-        if share is not None and (tied := outputs[:, 1:] == outputs[:, :-1]).any():
-            first, last = scores.copy(), scores
-            for at in np.flatnonzero(tied.any(axis=0)):
-                on_them = (grid == outputs[:, at, None]) & tied[:, at, None]
-                np.minimum(first, levels[at], out=first, where=on_them)
-                np.copyto(last, levels[at + 1], where=on_them)
-            shares, jumps = np.reshape(share, (-1, 1)), first < last
-            with np.errstate(invalid="ignore"):
-                np.copyto(scores, (1 - shares) * first + shares * last, where=jumps)
+        scores = engine.knot_scores(
+            outputs, self.levels, self.typical_width, self.least_width, grid
+        )
         return scores if cells.ndim == 2 else scores.reshape(-1)
+
+    def span(self, outputs: Array, y: Floats) -> tuple[Array, Array]:
+        """Return the first and last score that map to each label. They differ on equal knots."""
+        last = self.scores(outputs, y)
+        first, flat, count = last.copy(), outputs.reshape(-1), len(self.levels)
+        if (flat[1:] == flat[:-1]).any():
+            labels = np.transpose(y)
+            for at in range(count - 1):
+                knots = outputs[:, at]
+                on_them = (labels == knots) & (knots == outputs[:, at + 1])
+                np.minimum(first.T, self.levels[at], out=first.T, where=on_them)
+                np.copyto(last.T, self.levels[at + 1], where=on_them)
+        return first, last
+
+    def spread(self, outputs: Array, y: Floats, shares: Floats) -> Array:
+        """As `scores`, with a label on equal knots a share of the way through their levels."""
+        first, last = (ends.T for ends in self.span(outputs, y))
+        with np.errstate(invalid="ignore"):
+            return np.where(first < last, (1 - shares) * first + shares * last, first).T.copy()
 
     def region(self, outputs: Array, low: Floats, high: Floats) -> Array:
         """Return (m, 2) intervals."""

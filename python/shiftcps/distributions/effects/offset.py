@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._typing import Array, Floats
 from ..base import MappedDistribution
-from ..primitives import Primitives, by_row
+from ..broadcast import by_row
+from ..primitives import Primitives
 
 #: More than the relative error of the few roundings between a score and an effect.
 ROUNDING = 2 * float_info.epsilon

@@ -10,7 +10,8 @@ import numpy as np
 from ..._engine.levels import slack, weight_at
 from ..._typing import Rows
 from ..base import PredictiveDistribution
-from ..primitives import CHUNK_ATOMS, by_row
+from ..broadcast import by_row
+from ..primitives import CHUNK_ATOMS
 from ..summaries import MAX_ATOMS
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ... import _engine
 from ..base import PredictiveDistribution
-from ..primitives import tabulate, take
+from ..broadcast import take
+from ..primitives import tabulate
 from .weights import Weights
 
 if TYPE_CHECKING:
