@@ -147,7 +147,10 @@ def test_any_shift_survives_pickling_recalibration_and_batching(case, shift, gro
     same(case.answer(loaded, TARGET, **given), expected)
     alone = case.answer(model, TARGET[7:8], **{name: each[7:8] for name, each in given.items()})
     np.testing.assert_allclose(alone, expected[7:8], rtol=1e-9)
-    report, from_summaries = (each.diagnose(TARGET, **given) for each in (model, loaded))
+    alone_in_groups = {} if groups is None else {"target_groups": np.arange(len(TARGET))}
+    report, from_summaries = (
+        each.diagnose(TARGET, **given, **alone_in_groups) for each in (model, loaded)
+    )
     assert report.verdict == ("weak" if shift == "none" else "ok")
     assert from_summaries.balance[0].before == pytest.approx(report.balance[0].before, abs=0.05)
     case.fit(X, Y, loaded, "calibrate", groups=groups, **arguments)
