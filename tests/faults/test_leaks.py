@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import BaggingRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -247,14 +248,23 @@ def test_out_of_bag_after_a_resampling_step():
 
 
 def test_out_of_bag_after_a_target_encoder():
-    source, new = (
-        pd.DataFrame({"x": each[:, 0], "shop": np.arange(len(each)) % 800}) for each in (X, X_NEW)
+    rng = np.random.default_rng(0)
+    shops = pd.DataFrame({"shop": rng.integers(500, size=4000)})
+    y = rng.normal(size=500)[shops.shop] + rng.normal(size=4000)
+    pipeline = make_pipeline(TargetEncoder(), forest(10, min_samples_leaf=40))
+    model = WeightedConformalRegressor(pipeline, calibration="oob", random_state=0)
+    model.fit(shops[:1500], y[:1500])
+    assert near_nominal(coverage(model.predict_interval(shops[1500:]), y[1500:]))
+
+
+def test_out_of_bag_after_choosing_columns_by_the_labels():
+    rng = np.random.default_rng(0)
+    noise, y = rng.normal(size=(1100, 3000)), rng.normal(size=1100)
+    pipeline = make_pipeline(
+        SelectKBest(f_regression, k=40), BaggingRegressor(Ridge(30), 20, random_state=0)
     )
-    encoder = make_column_transformer((TargetEncoder(), ["shop"]), remainder="passthrough")
-    model = WeightedConformalRegressor(
-        make_pipeline(encoder, forest(10)), calibration="oob", random_state=0
-    )
-    assert near_nominal(coverage(model.fit(source, Y).predict_interval(new)))
+    model = WeightedConformalRegressor(pipeline, calibration="oob", random_state=0)
+    assert coverage(model.fit(noise[:100], y[:100]).predict_interval(noise[100:]), y[100:]) > 0.82
 
 
 def test_out_of_bag_with_class_weights_calibrates_the_minority():
@@ -268,6 +278,11 @@ def test_out_of_bag_with_class_weights_calibrates_the_minority():
 
 
 def test_out_of_bag_with_uneven_sample_weights():
-    model = WeightedConformalRegressor(forest(10), calibration="oob", random_state=0)
-    model.fit(X, Y, sample_weight=np.where(np.abs(Y - 3 * X[:, 0]) > 1.6, 50, 1))
-    assert near_nominal(coverage(model.predict_interval(X_NEW)))
+    y, y_new = (
+        np.where(x[:, 1] > 1, 9, 1) * (y - 3 * x[:, 0]) for x, y in ((X, Y), (X_NEW, Y_NEW))
+    )
+    model = WeightedConformalRegressor(
+        forest(10, min_samples_leaf=50), calibration="oob", random_state=0
+    )
+    model.fit(X, y, sample_weight=np.where(X[:, 1] > 1, 50, 1))
+    assert near_nominal(coverage(model.predict_interval(X_NEW), y_new))

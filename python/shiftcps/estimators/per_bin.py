@@ -10,7 +10,7 @@ import numpy as np
 
 from .._inputs.labels import Labels
 from .._typing import Array, Indices
-from ..distributions import PredictiveDistribution, PredictiveSystem
+from ..distributions import PredictiveDistribution, PredictiveSystem, Stitched
 from .fitting.records import rows_of_each
 
 System = TypeVar("System")
@@ -50,9 +50,7 @@ class PerBin(Generic[System]):
         )
         # A system with one bin that no row is in, so that the warning names the rows' own.
         nothing = PredictiveSystem([0.0], bins=[_NO_BIN])
-        from ..distributions import stitch
-
-        return stitch([*parts, nothing.predict(centres[rest], bins=bins[rest])], [*places, rest])
+        return Stitched([*parts, nothing.predict(centres[rest], bins=bins[rest])], [*places, rest])
 
 
 def of_rows(values: Any, rows: Any) -> Any:

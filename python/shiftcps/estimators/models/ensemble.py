@@ -15,6 +15,7 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.feature_selection import SelectorMixin, VarianceThreshold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, get_tags
 
@@ -167,10 +168,12 @@ class Ensemble:
 
 
 def _may_read_labels(step: Any) -> bool:
-    """Only scikit-learn's own transformers say reliably that they need no labels."""
     inner = step.get_params().values() if hasattr(step, "get_params") else ()
+    # Only scikit-learn's own transformers say reliably that they need no labels, selectors aside.
     return any(
-        not type(part).__module__.startswith("sklearn.") or get_tags(part).target_tags.required
+        not type(part).__module__.startswith("sklearn.")
+        or get_tags(part).target_tags.required
+        or (isinstance(part, SelectorMixin) and not isinstance(part, VarianceThreshold))
         for part in (step, *inner)
         if hasattr(part, "fit")
     )

@@ -15,8 +15,10 @@ from ...distributions import (
     Convolution,
     EffectBounds,
     ObservedEffect,
+    PairedEffect,
     PredictiveDistribution,
     PredictiveSystem,
+    WithAtoms,
 )
 from ..fitting.fitted import Fitted
 from ..fitting.records import Outputs, outputs_by_member
@@ -28,6 +30,8 @@ from .arms import Arms
 from .overlap import OverlapReport, report_overlap
 from .propensity import KnownPropensity, Propensity, propensity_for
 from .study import Study, population_weights
+
+_BINARY_EFFECTS = np.array([-1.0, 0.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,9 @@ class Questions:
                 _predict(study.outcome(at, population), outputs, weights, rows)
                 for at, outputs, weights in pair
             )
+            if study.sigmas is not None:
+                paired = PairedEffect(first, second)
+                return paired if is_independent else EffectBounds(paired)
             convolution = Convolution(study.difference(arm, control, population), first, second)
             return convolution if is_independent else EffectBounds(convolution)
 
@@ -179,7 +186,7 @@ class Questions:
             first, second = (self.outcome(at, population).mean() for at in (arm, control))
             down, up = (1 - first) * second, first * (1 - second)
             chances = np.column_stack([down, 1 - down - up, up])
-            return found.within(-1, 1, whole=True).with_atoms(np.array([-1.0, 0, 1]), chances)
+            return WithAtoms(found.within(-1, 1, whole=True), _BINARY_EFFECTS, chances)
         low, high = self._fitted.y_range
         return found if low is None or high is None else found.within(low - high, high - low)
 
@@ -215,7 +222,7 @@ class Questions:
             return ranged
         mean = np.nan_to_num(found.quiet().mean()).clip(ends.min(axis=0), ends.max(axis=0))
         chances = np.column_stack([np.maximum(-mean, 0), 1 - np.abs(mean), np.maximum(mean, 0)])
-        return ranged.with_atoms(np.array([-1.0, 0, 1]), chances)
+        return WithAtoms(ranged, _BINARY_EFFECTS, chances)
 
     def _weights(self, arm: int, population: int | None) -> Array:
         return population_weights(
@@ -231,9 +238,8 @@ class Questions:
         # Other units' residuals, moved to this one's prediction and rounded, would give every unit
         # the same chance. Their mean is the chance itself.
         chance = np.nan_to_num(found.quiet().mean(), nan=0.5).clip(0, 1)
-        return found.within(0, 1, whole=True).with_atoms(
-            np.array([0.0, 1]), np.column_stack([1 - chance, chance])
-        )
+        chances = np.column_stack([1 - chance, chance])
+        return WithAtoms(found.within(0, 1, whole=True), np.array([0.0, 1.0]), chances)
 
 
 def _predict(
