@@ -38,6 +38,14 @@ def test_the_readme_example_runs(kind, tmp_path):
     assert output.split()[-1] == ("numpy" if kind == PURE else "rust")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has glibc")
+def test_the_compiled_wheel_needs_no_glibc_after_2_17():
+    assert "manylinux_2_17" in built(COMPILED).name
+    with zipfile.ZipFile(built(COMPILED)) as wheel:
+        needed = re.findall(rb"GLIBC_2\.(\d+)", wheel.read("shiftcps/_engine/_rust.abi3.so"))
+    assert max(map(int, needed)) <= 17
+
+
 def test_the_wheels_differ_only_in_the_extension():
     def contents(pattern):
         with zipfile.ZipFile(built(pattern)) as wheel:

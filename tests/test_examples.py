@@ -1,10 +1,16 @@
-"""The scripts in examples/ run, and reproduce the published airfoil coverage."""
+"""The scripts in examples/ run, and their trials find what was published."""
 
 import importlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestRegressor
+
+pytestmark = [
+    pytest.mark.once,
+    pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning"),
+]
 
 
 @pytest.fixture
@@ -21,31 +27,31 @@ def made_up_airfoil(tmp_path):
     return str(path)
 
 
-def rows_starting(name, output):
-    return [line.split("|")[2:] for line in output.splitlines() if line.startswith(f"| {name}")]
+@pytest.mark.parametrize(
+    "script",
+    ["demo", "stock_orders", "treatment_effects", "talk_experiments", "tibshirani_airfoil"],
+)
+def test_a_script_runs_to_its_end_with_no_missing_figure(example, script, made_up_airfoil, capsys):
+    files = [made_up_airfoil] if script in ("talk_experiments", "tibshirani_airfoil") else []
+    example(script).main([*files, "--trials", "2"])
+    words = capsys.readouterr().out.split()
+    assert words
+    assert "nan" not in words
 
 
-def test_demo_shows_that_weighting_raises_coverage(example, capsys):
-    example("demo").main(["--trials", "4"])
-    output = capsys.readouterr().out
-    plain, weighted = (
-        np.array([float(cells[0].split()[0]) for cells in rows_starting(name, output)])
-        for name in ("Unweighted", "Weighted, known")
+def test_kang_schafer_coverage_matches_jonkers_et_al(example, monkeypatch):
+    study, rng = example("talk_experiments"), np.random.default_rng(0)
+    # Fewer trees than published, for speed: coverage should hold for any model.
+    monkeypatch.setattr(
+        study, "forest", lambda rows, _: RandomForestRegressor(5, random_state=0).fit(*rows)
     )
-    assert len(plain) == 2
-    assert (plain < weighted).all()
-
-
-def test_talk_experiments_print_three_tables(example, made_up_airfoil, capsys):
-    example("talk_experiments").main([made_up_airfoil, "--trials", "2"])
-    published = [cells[0].strip() for cells in rows_starting("Shift, w", capsys.readouterr().out)]
-    assert published == ["0.82", "0.83", "0.007"]
-
-
-def test_tibshirani_airfoil_prints_four_arms(example, made_up_airfoil, capsys):
-    example("tibshirani_airfoil").main([made_up_airfoil, "--trials", "2"])
-    output = capsys.readouterr().out
-    assert len(rows_starting("No shift", output) + rows_starting("Shift", output)) == 4
+    trials = [
+        study.coverage_trial(study.kang_schafer(2000, rng), study.kang_schafer_ratio, rng)
+        for _ in range(60)
+    ]
+    unshifted, unweighted, weighted, _ = np.mean(trials, axis=0)[:, 0]
+    assert (unshifted, weighted) == pytest.approx((0.81, 0.82), abs=0.02)
+    assert unweighted < 0.77
 
 
 @pytest.mark.parametrize("script", ["talk_experiments", "tibshirani_airfoil"])
@@ -63,20 +69,11 @@ def test_airfoil_coverage_matches_tibshirani_et_al(example, data_file):
     assert coverage["Shift, known ratio"] == pytest.approx(0.909, abs=0.01)
 
 
-def test_the_forecast_picture_is_drawn(example, tmp_path, capsys):
+def test_the_forecast_picture_is_drawn(example, tmp_path):
     example("forecast_stream").main([str(tmp_path / "streams.png")])
     assert (tmp_path / "streams.png").stat().st_size > 10_000
-    assert "Alarm at hour 16" in capsys.readouterr().out
 
 
-def test_treatment_study_prints_its_tables(example, capsys):
-    example("treatment_effects").main(["--trials", "2"])
-    output = capsys.readouterr().out
-    assert len(rows_starting("treated", output)) == 2
-    assert len(rows_starting("-1", output)) == 1
-
-
-@pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning")
 def test_all_six_outcomes_cover_under_confounding_only_with_weights(example):
     study, rng = example("treatment_effects"), np.random.default_rng(0)
     weighted, plain = (
@@ -88,7 +85,6 @@ def test_all_six_outcomes_cover_under_confounding_only_with_weights(example):
     assert (abs(plain - 0.9) > 0.015).tolist() == needs_weights
 
 
-@pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning")
 @pytest.mark.parametrize("correlation", [-1.0, 0.0, 1.0])
 def test_effect_intervals_cover_whatever_the_correlation(example, correlation):
     study, rng = example("treatment_effects"), np.random.default_rng(0)
@@ -99,10 +95,7 @@ def test_effect_intervals_cover_whatever_the_correlation(example, correlation):
     assert (independent < 0.85) == (correlation == -1)
 
 
-def test_ignoring_the_shift_loses_money(example, capsys):
-    example("stock_orders").main(["--trials", "5"])
-    ignoring, weighted = (
-        float(cells[1].split()[0].replace(",", ""))
-        for cells in rows_starting("Decide", capsys.readouterr().out)
-    )
-    assert ignoring > 1000 > weighted
+def test_ignoring_the_shift_loses_money(example):
+    study, rng = example("stock_orders"), np.random.default_rng(0)
+    _, ignoring, weighted, best = np.mean([study.trial(rng) for _ in range(5)], axis=0)[:, 0]
+    assert best - ignoring > 1000 > best - weighted

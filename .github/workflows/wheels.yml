@@ -26,7 +26,7 @@ jobs:
       - uses: PyO3/maturin-action@v1
         with:
           args: --release --out dist
-          manylinux: auto
+          manylinux: "2014"
       - name: Test the wheel
         env:
           SHIFTCPS_BACKEND: rust

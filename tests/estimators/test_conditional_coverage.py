@@ -2,7 +2,9 @@
 
 import pytest
 
-from benchmarks import conditional_study as study
+import conditional_study as study
+
+pytestmark = pytest.mark.once
 
 
 def covers(mean, error):

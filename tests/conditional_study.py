@@ -1,6 +1,7 @@
 """Coverage of difficulties, bins, quantile models and class sets, on simulated data.
 
-Each study maps a generator to a row of figures for each method. The tests run a few trials of each.
+Each study maps a generator to a row of figures for each method. The tests run a few trials of each,
+and `make bench-conditional` runs enough for docs/evidence.md.
 """
 
 import argparse
