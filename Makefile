@@ -8,6 +8,8 @@ SOURCES := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 DATA ?= data
 NEWEST ?= $(PYTHON)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# zig links against an old glibc. Otherwise pip would take the pure wheel on older systems.
+OLD_GLIBC := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
 .PHONY: setup demo test lint docs dist test-dist test-oldest test-newest check-decay clean
 .PHONY: bench bench-oldest bench-newest bench-dask bench-rust
@@ -49,7 +51,6 @@ lint: setup
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --quiet --all-targets --all-features -- -D warnings
 
 bench: setup $(if $(SUITES),,bench-rust)
-	$(INSTALL) --group bench
 	$(BIN)/python -m benchmarks $(SUITES)
 
 bench-shift: setup
@@ -59,7 +60,7 @@ bench-shift: setup
 		$(addprefix --wine=,$(wildcard $(DATA)/wine_quality.csv))
 
 bench-conditional: setup
-	$(BIN)/python -m benchmarks.conditional_study
+	$(BIN)/python tests/conditional_study.py
 
 bench-cross: setup
 	$(ONE_THREAD) PYTHONPATH=examples $(BIN)/python benchmarks/cross_airfoil.py $(DATA)/airfoil.csv
@@ -76,13 +77,14 @@ docs: setup
 	$(BIN)/zensical build --strict --clean
 	RUSTDOCFLAGS="-D warnings" cargo doc --quiet --no-deps --features npz
 
-dist: $(VENV)/dev.stamp
+dist: $(VENV)/runtime.stamp
 	rm -rf dist
-	$(BIN)/maturin build --quiet --release --sdist --out dist
+	$(INSTALL) --group dist
+	. $(BIN)/activate && maturin build --quiet --release --sdist --out dist $(OLD_GLIBC)
 	$(BIN)/hatchling build --target wheel --directory dist
 
 # Installs each distribution in a new environment, and runs the README's example there.
-test-dist: dist
+test-dist: dist $(VENV)/dev.stamp
 	$(BIN)/pytest --quiet tests/installs.py
 
 # The wheel beside the oldest dependencies that we declare. Newer pyarrow needs NumPy 2.
@@ -102,7 +104,6 @@ test-oldest test-newest: test-%: .venv-%
 	$(ONE_THREAD) $</bin/pytest --quiet --numprocesses auto tests
 
 bench-oldest bench-newest: bench-%: .venv-%
-	$(BIN)/uv pip install --quiet --python $< --group bench
 	$</bin/python -m benchmarks $(SUITES)
 
 bench-streams: setup
