@@ -32,7 +32,7 @@ class Outputs(NamedTuple):
         """Put parts end to end, or each at its own `rows`."""
         values, sigmas = zip(*parts, strict=True)
         whole = cls(np.concatenate(values), None if sigmas[0] is None else np.concatenate(sigmas))
-        return whole if rows is None else whole.take(np.concatenate(rows).argsort())
+        return whole if rows is None else whole.take(np.concatenate(rows).argsort(kind="stable"))
 
 
 class Model(Protocol):
@@ -157,4 +157,6 @@ def outputs_by_member(models: Sequence[Model], X: Any, members: Indices) -> Outp
 
 def rows_of_each(codes: Indices, count: int) -> list[Indices]:
     """List the positions that have each of the codes from zero up."""
-    return np.split(codes.argsort(kind="stable"), np.bincount(codes, minlength=count).cumsum()[:-1])
+    sizes = np.bincount(codes, minlength=count)
+    narrow = codes.astype(np.min_scalar_type(len(sizes)))  # NumPy sorts 16-bit keys by radix
+    return np.split(narrow.argsort(kind="stable"), sizes.cumsum()[:-1])

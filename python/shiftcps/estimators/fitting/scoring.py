@@ -90,7 +90,8 @@ def score(
                 rest = replace(rest, outputs=outputs)
             parts.append(rest.outputs)
         held = replace(held, outputs=Outputs.joined(parts, places))
-    kept = replace(source.take(np.arange(len(source))), X_target=None)
+    kept = held.rows if len(held) == len(source) else source.take(np.arange(len(source)))
+    kept = replace(kept, X_target=None)
     return Scored(
         training, tuple(models), kept, replace(held, rows=replace(held.rows, X_target=None))
     )

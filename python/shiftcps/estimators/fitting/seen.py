@@ -16,6 +16,12 @@ from .source import Source
 TRAINED, NEW = -1, -2
 
 
+def _stable_order(keys: Hashes) -> Indices:
+    """Sort stably, by the much quicker unstable sort where no two keys are equal."""
+    order = keys.argsort()
+    return order if np.diff(keys[order]).all() else keys.argsort(kind="stable")
+
+
 class _Roles(NamedTuple):
     """Sorted fingerprints, each with its role."""
 
@@ -24,7 +30,7 @@ class _Roles(NamedTuple):
 
     @classmethod
     def of(cls, keys: Hashes, roles: Indices) -> _Roles:
-        order = keys.argsort(kind="stable")
+        order = _stable_order(keys)
         return cls(keys[order], roles[order].astype(np.int32))
 
     def find(self, keys: Hashes) -> tuple[Indices, Indices]:
@@ -32,8 +38,8 @@ class _Roles(NamedTuple):
 
         Return the roles, and how many rows with that key remained to pair with.
         """
-        order = keys.argsort(kind="stable")
-        ordered, back = keys[order], order.argsort()
+        order, back = _stable_order(keys), np.empty(len(keys), np.int64)
+        ordered, back[order] = keys[order], np.arange(len(keys))
         start, stop = (self.keys.searchsorted(ordered, side) for side in ("left", "right"))
         at = start + np.arange(len(keys)) - ordered.searchsorted(ordered)
         roles = np.where(stop > start, self.roles[np.minimum(at, stop - 1)], NEW)
@@ -52,15 +58,17 @@ class SeenRows:
     @classmethod
     def of(cls, source: Source, roles: Indices, group_roles: Indices) -> SeenRows:
         """Record each row's role, and the role that it would give a new row of its group."""
-        order = source.keys.argsort(kind="stable")
-        keys, units = source.keys[order], source.units[order]
-        shared = keys[1:][(keys[1:] == keys[:-1]) & (units[1:] != units[:-1])]
+        rows, coincidence = _Roles.of(source.keys, roles), 0.0
+        if not np.diff(rows.keys).all():
+            units = source.units[_stable_order(source.keys)]
+            shared = rows.keys[1:][(np.diff(rows.keys) == 0) & (np.diff(units) != 0)]
+            coincidence = float(np.isin(rows.keys, shared).mean())
         groups = None
         if source.groups is not None:
             strictest_first = group_roles.argsort(kind="stable")
             labels, first = np.unique(source.groups[strictest_first], return_index=True)
             groups = _Roles.of(labels, group_roles[strictest_first[first]])
-        return cls(_Roles.of(source.keys, roles), groups, float(np.isin(keys, shared).mean()))
+        return cls(rows, groups, coincidence)
 
     def without_places(self) -> SeenRows:
         """Forget where rows were held out, for when what was stored there is dropped."""

@@ -81,7 +81,7 @@ class Source:
         if self.group_codes is not None:
             return self.group_codes
         inputs, keys = self._hashes
-        if len(np.unique(inputs)) == len(self):
+        if np.diff(np.sort(inputs)).all():
             return np.arange(len(self))
         target = None if self.X_target is None else row_hashes(self.schema.read(self.X_target))
         cells, labels = self.schema.read(self.X), _label_cells(self.y)
@@ -100,6 +100,8 @@ class Source:
 
 def numbered(keys: Vector) -> Indices:
     """Number distinct keys from zero up, in order of appearance."""
+    if keys[-1] == len(keys) - 1 and np.array_equal(keys, np.arange(len(keys))):
+        return keys.astype(np.int64, copy=False)
     _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(first.argsort().argsort()[codes])
 
