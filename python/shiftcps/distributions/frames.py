@@ -42,4 +42,6 @@ class Origin(NamedTuple):
 
         backend = nw.Implementation.from_string(self.library)
         frame = nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
-        return frame if self.row_index is None else frame.set_axis(self.row_index)
+        if self.row_index is not None:
+            frame.index = self.row_index
+        return frame

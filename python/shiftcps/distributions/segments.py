@@ -156,6 +156,26 @@ class BrokenLine(NamedTuple):
         return np.where(self.segments.has_weight.take(self.bins, mode="clip"), values, otherwise)
 
 
+class StraightLine(BrokenLine):
+    """A line of one slope through one knot at level zero, whose mean needs no segments."""
+
+    def mean(self, low: Floats = -inf, high: Floats = inf) -> Array:
+        """Return the (m,) means; NaN for a row without atoms."""
+        segments, (masses, moments, _) = self.segments, self.segments.masses
+        start, stop = (segments.position(self.bins, end) for end in (-inf, inf))
+        first, last = (
+            segments.position(self.bins, self.to_scores(limit)) if np.isfinite(limit).any() else end
+            for limit, end in ((low, start), (high, stop))
+        )
+        below, up_to, slopes = masses.take(first), masses.take(last), self.slopes[:, 0]
+        centres = self.knots[:, 0] + slopes * segments.medians.take(self.bins, mode="clip")
+        out = (up_to - below) * centres
+        out += slopes * (segments.unit * (moments.take(last) - moments.take(first)))
+        out += (below - masses.take(start)) * np.where(np.isinf(low), 0, low)
+        out += (masses.take(stop) - up_to) * np.where(np.isinf(high), 0, high)
+        return self._where_weighted(np.clip(out, low, high, out=out), np.nan)
+
+
 def _between(running: list[Array], cuts: Indices) -> list[Array]:
     return [np.diff(each.take(cuts), axis=0) for each in running]
 

@@ -11,7 +11,7 @@ from ..scores import ResidualScore, Scaled
 from .base import PredictiveDistribution
 from .broadcast import by_row, take
 from .calibration import Calibration
-from .segments import BrokenLine
+from .segments import BrokenLine, StraightLine
 
 #: Atoms that `expect` holds at a time, so that the temporaries of its function stay in the cache.
 _CACHED_ATOMS = 32_000
@@ -61,7 +61,7 @@ class SplitDistribution(PredictiveDistribution):
         outputs = Scaled(self.rows.y_hat, self._sigmas)
         slopes = np.broadcast_to(np.reshape(self._sigmas, (-1, 1)), (len(self), 2))
         line = np.zeros(1), outputs.y_hat[:, None], slopes, partial(ResidualScore().scores, outputs)
-        return BrokenLine(self.calibration.segments, self._bins, *line)
+        return StraightLine(self.calibration.segments, self._bins, *line)
 
     def _randomised_intervals(self, confidence: float, tau: Floats) -> Array:
         return self.calibration.table.randomised_intervals(self.rows, confidence, tau)
