@@ -1,5 +1,7 @@
 """Wrong answers that the systems and their distributions once gave."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -79,3 +81,21 @@ def test_the_standard_deviation_scales_with_the_label(machine, scale):
     X, y = rng.normal(size=(30, 2)), rng.normal(size=30)
     plain, scaled = (machine().fit(X, y * by).predict_distribution(X[:3]) for by in (1, scale))
     assert_allclose(scaled.std() / scale, plain.std())
+
+
+@pytest.mark.once
+def test_a_wrong_ratio_costs_a_bin_its_own_error_and_not_the_overall_one():
+    # In the rare bin, the target favours the rows with large errors; the ratio in use is flat.
+    source, target = np.array([0.95, 0.049, 0.001]), np.array([0.95, 0.01, 0.04])
+    rng = np.random.default_rng(0)
+    kinds, test_kinds = rng.choice(3, 100_000, p=source), rng.choice(3, 100_000, p=target)
+    residuals, y = (rng.normal(50 * (each == 2)) for each in (kinds, test_kinds))
+    system = PredictiveSystem(residuals, bins=kinds > 0)
+    low, high = system.predict(0.0, bins=test_kinds > 0).interval(0.9).T
+    covered = ((low <= y) & (y <= high))[test_kinds > 0].mean()
+    overall = np.abs(source - target).sum() / 2
+    own = np.abs(source[1:] / source[1:].sum() - target[1:] / target[1:].sum()).sum() / 2
+    assert 0.9 - own <= covered < 0.9 - overall
+    assert "the bin's own error" in (Path(__file__).parents[2] / "docs/methods.md").read_text(
+        "utf-8"
+    )

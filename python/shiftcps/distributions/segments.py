@@ -54,7 +54,7 @@ class Segments:
     def position(self, bins: Indices, scores: Floats) -> Any:
         """Return the place in the sums before which lie a bin's lower scores."""
         if len(self.medians) == 1:
-            return self._scores.searchsorted(scores)
+            return _search(self._scores, np.asarray(scores))
         keys = np.empty(np.broadcast(bins, scores).shape, complex)
         keys.real, keys.imag = (bins := np.minimum(bins, len(self.medians) - 1)), scores
         return self._keys.searchsorted(keys) + bins
@@ -162,18 +162,26 @@ class StraightLine(BrokenLine):
     def mean(self, low: Floats = -inf, high: Floats = inf) -> Array:
         """Return the (m,) means; NaN for a row without atoms."""
         segments, (masses, moments, _) = self.segments, self.segments.masses
-        start, stop = (segments.position(self.bins, end) for end in (-inf, inf))
-        first, last = (
-            segments.position(self.bins, self.to_scores(limit)) if np.isfinite(limit).any() else end
-            for limit, end in ((low, start), (high, stop))
-        )
-        below, up_to, slopes = masses.take(first), masses.take(last), self.slopes[:, 0]
-        centres = self.knots[:, 0] + slopes * segments.medians.take(self.bins, mode="clip")
-        out = (up_to - below) * centres
-        out += slopes * (segments.unit * (moments.take(last) - moments.take(first)))
-        out += (below - masses.take(start)) * np.where(np.isinf(low), 0, low)
-        out += (masses.take(stop) - up_to) * np.where(np.isinf(high), 0, high)
-        return self._where_weighted(np.clip(out, low, high, out=out), np.nan)
+        places, out = [segments.position(self.bins, end) for end in (-inf, inf)], 0.0
+        for side, limit in enumerate((low, high)):
+            if np.isfinite(limit).any():
+                end, places[side] = (
+                    places[side],
+                    segments.position(self.bins, self.to_scores(limit)),
+                )
+                beyond = np.abs(masses.take(places[side]) - masses.take(end))
+                out = out + beyond * np.where(np.isinf(limit), 0, limit)
+        mass, moment = (each.take(places[1]) - each.take(places[0]) for each in (masses, moments))
+        inside = mass * segments.medians.take(self.bins, mode="clip") + segments.unit * moment
+        means = out + mass * self.knots[:, 0] + self.slopes[:, 0] * inside
+        return self._where_weighted(np.clip(means, low, high, out=means), np.nan)
+
+
+def _search(table: Array, values: Array) -> Any:
+    """Search for the values in order, which is faster even with the sort."""
+    order, found = values.argsort(axis=None), np.empty(values.shape, np.intp)
+    found.reshape(-1)[order] = table.searchsorted(values.take(order))
+    return found
 
 
 def _between(running: list[Array], cuts: Indices) -> list[Array]:
