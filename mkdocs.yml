@@ -13,6 +13,7 @@ nav:
   - Guides:
       - Learning the shift: shift.md
       - Harder and easier rows: conditional.md
+      - Asking a distribution: answers.md
       - Classification: classification.md
       - Cross-conformal and full systems: cross-and-full.md
       - Imprecise ratios: robust.md
