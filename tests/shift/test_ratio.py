@@ -17,9 +17,9 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from shiftcps.shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
 from shiftcps.shift.train.logistic import Logistic
 from shiftcps.shift.train.threads import one_thread
-from shiftcps.shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
 
 
 def normal(n, m, d, seed=0):

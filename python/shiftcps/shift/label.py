@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from .._inputs import floats
 from .._inputs.caller import warn
 from .._inputs.labels import label_vector
-from ..distributions.class_scores import probability_matrix
+from ..scores import probability_matrix
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

@@ -13,8 +13,8 @@ from .._inputs import caller, options
 from .._inputs.tags import AnyTableMixin
 from .._typing import Array
 from .report import Reference, ShiftReport, diagnose, no_overlap_message
-from .train.learnt import MAX_ROWS, LearntRatio, Options, Rows, learn_ratio
-from .train.samples import MIN_ROWS, CannotLearnError
+from .train.learnt import MAX_ROWS, LearntRatio, Options, learn_ratio
+from .train.samples import MIN_ROWS, CannotLearnError, Rows
 
 __all__ = ["MIN_ROWS", "CannotLearnError", "LikelihoodRatioEstimator", "NoOverlapWarning"]
 

@@ -2,7 +2,8 @@
 
 from ...ratios.overlap import Verdict
 from .balance import FeatureBalance
-from .diagnosis import diagnose, no_overlap_message
+from .diagnosis import diagnose
+from .findings import no_overlap_message
 from .reference import Reference
 from .report import ShiftReport
 

@@ -57,9 +57,9 @@ class Histogram:
 
     kind: Literal["number", "category", "words"]
     values: Array
-    counts: Array
-    shares: Array
-    noise: Array
+    counts: Vector
+    shares: Vector
+    noise: Vector
     #: The share of new levels that is to be expected without a shift.
     novelty: float = 0.0
     #: Whether `values` are the upper edges of bins, or only the common levels.
@@ -163,7 +163,7 @@ def compare(
             return FeatureBalance(name, float(new), float(max(new, found[1])), "new levels")
     if source.kind == "category" or (source.kind == "number" and not (target.values % 1 > 0).any()):
         scattered = _scattered_gaps(
-            gaps, theirs["shares"] + ours["shares"], theirs["noise"] + ours["noise"]
+            gaps, theirs["counts"] + ours["counts"], theirs["noise"] + ours["noise"]
         )
         if scattered[0] > 1.5 * found[0] + 0.02:
             change = "other levels are common"
@@ -196,14 +196,15 @@ def _word_gaps(buckets: Array, gaps: Array, texts: Vector) -> tuple[Array, str]:
     return np.abs(gaps).max(axis=1), f"{'more' if gaps[0, moved] > 0 else 'less'} often has {word}"
 
 
-def _scattered_gaps(gaps: Array, totals: Array, noise: Array) -> Array:
+def _scattered_gaps(gaps: Array, counts: Array, noise: Array) -> Array:
     """Estimate the total variation over very many levels, where counting would give mostly noise.
 
-    It is at most the root of half of ``sum(gap**2 / total)``, from which the noise can be taken.
+    It is at most half the root of ``sum(gap**2 / share)``, from which the noise can be taken.
     """
-    totals = totals + 1e-300
-    repeated = np.maximum(1 - noise / (totals**2 + 1e-300), 0)
-    error = np.sqrt(2 * ((noise / totals) ** 2 * repeated).sum(axis=1))
-    return np.asarray(
-        np.sqrt(np.maximum(((gaps**2 - noise) / totals).sum(axis=1) - 3 * error, 0) / 2)
-    )
+    counts = np.maximum(counts, 1)
+    shares, paired = counts / counts.sum(), 1 - 1 / counts
+    excess = (gaps**2 - noise) @ (1 / shares)
+    error = np.sqrt(2 * (noise / shares) ** 2 @ paired)
+    # A level that is seen once shows nothing, so the others stand in for it.
+    excess = np.where(excess > 4 * error + 1e-9, excess, 0) / max(shares @ paired, 0.5)
+    return np.asarray(np.minimum(np.sqrt(excess) / 2, 1))

@@ -110,24 +110,14 @@ class Reference:
         return values if values is None or len(values) < self.size else values[self.positions]
 
     def effective_size(self, ratios: Array) -> float:
-        """Return the number of rows, or groups, that all the rows are worth under these ratios."""
-        if len(ratios) < self.size:
-            units = self.shares.sum()
-            return float(
-                units
-                * min(
-                    self._worth(ratios, self.positions)
-                    / self._worth(np.ones(len(ratios)), self.positions),
-                    1,
-                )
-            )
-        return self._worth(ratios, np.arange(self.size))
-
-    def _worth(self, ratios: Array, at: Indices) -> float:
-        weights = ratios / ratios.max() * self.shares[at]
-        return effective_size(
-            weights if self.groups is None else np.bincount(self.groups[at], weights)
+        """Return the rows' worth in rows or groups, given the ratios of all, or of those held."""
+        at = self.positions if len(ratios) < self.size else np.arange(self.size)
+        groups = np.arange(len(at)) if self.groups is None else self.groups[at]
+        weighted, plain = (
+            effective_size(np.bincount(groups, self.shares[at] * each).astype(float))
+            for each in (ratios / ratios.max(), 1.0)
         )
+        return weighted if len(at) == self.size else float(weighted / plain * self.shares.sum())
 
 
 def _scattered(size: int) -> Indices:

@@ -34,8 +34,11 @@ def boost(pooled: Pooled, values: Array, logits: Array, rng: np.random.Generator
     """
     problem = Logistic(pooled.is_target, pooled.weights)
     residuals, _ = problem.residuals(logits)
-    large = min(len(pooled.source_rows), len(pooled.target_rows)) > _LARGE
+    large = min(len(pooled.source.rows), len(pooled.target.rows)) > _LARGE
     features, folds = values.T, pooled.folds(len(_HURDLES), rng)
+    # Normal scores need no search for quantiles: equal steps make good bins.
+    steps = 8 if large else 4
+    binned = (np.floor(features.clip(-4, 3.9) * steps) + 0.5) / steps
     held_out, nodes = np.zeros(len(logits)), []
     for fold, hurdle in enumerate(_HURDLES):
         inside = folds == fold
@@ -45,16 +48,16 @@ def boost(pooled: Pooled, values: Array, logits: Array, rng: np.random.Generator
             learning_rate=0.3,
             max_iter=30 if large else 10,
             max_leaf_nodes=24 if large else 10,
-            max_bins=63 if large else 31,
+            max_bins=8 * steps,
             l2_regularization=10.0,
             early_stopping=False,
             random_state=int(rng.integers(2**32)),
-        ).fit(features[~inside], residuals[~inside])
+        ).fit(binned[~inside], residuals[~inside])
         own = [sklearn_nodes(tree) for (tree,) in booster._predictors]
         held_out[inside] = Trees.of(own).sums(features[inside])[:, 0]
         if z_score(held_out * residuals, pooled.clusters) < hurdle:
             return None
-        if np.ptp(booster.predict(features[inside]) - held_out[inside]) > 1e-9:
+        if np.ptp(booster.predict(binned[:500]) - Trees.of(own).sums(binned[:500])[:, 0]) > 1e-9:
             raise RuntimeError("This version of scikit-learn stores its trees in an unknown way.")
         nodes += own
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import logit, logsumexp
 from sklearn.base import clone
 
-from ..._inputs.rows import row_count, stack_rows, take_rows
+from ..._inputs.rows import collected, row_count, stack_rows, take_rows
 from ..._inputs.tables import Schema
 from ..._typing import Array, Indices
 from ...ratios.maps import Projection
@@ -17,6 +18,7 @@ from ...ratios.support import Support
 from .limits import link
 from .logistic import Logistic, z_score
 from .samples import CannotLearnError, Pooled
+from .support import learn_support
 from .wide import standardiser
 
 _FOLDS = 5
@@ -47,7 +49,9 @@ class ClassifierRatio:
         cells = self.schema.read(X, argument)
         scores = np.zeros(cells.shape[0])
         if self.members and len(scores):
-            rows = stack_rows(self.container, self.schema.align(X, argument))
+            rows = self.schema.align(collected(X), argument)
+            if type(rows) is not type(self.container) or not hasattr(rows, "columns"):
+                rows = stack_rows(self.container, rows)
             folds = None if self.stripes is None else _stripe_folds(self.stripes, cells)
             scores = self.line[0] + self.line[1] * np.nanmedian(self.scores(rows, folds), axis=0)
         return np.asarray(np.maximum(np.exp(np.interp(scores, *self.link)), self.support(cells)))
@@ -67,14 +71,9 @@ class ClassifierRatio:
 
 
 def train_classifier(
-    classifier: Any,
-    schema: Schema,
-    rows: Any,
-    pooled: Pooled,
-    support: Support,
-    rng: np.random.Generator,
+    classifier: Any, schema: Schema, pooled: Pooled, rng: np.random.Generator
 ) -> tuple[ClassifierRatio, Array | None]:
-    """Train on the pooled `rows`. Also return their held-out log ratios, if those differ.
+    """Train on the pooled rows. Also return their held-out log ratios, if those differ.
 
     Recalibration on held-out scores shrinks an overconfident classifier towards a constant ratio,
     and undoes any class weights.
@@ -85,9 +84,10 @@ def train_classifier(
         trains = folds != np.arange(_FOLDS)[:, None]
     else:
         trains = pooled.folds(_FOLDS, rng) == np.arange(_FOLDS)[:, None]
-    members, priors = [], []
+    rows = stack_rows(*(take_rows(schema.align(each.X), each.rows) for each in pooled.samples))
+    members, priors, support = [], [], _unlearnable(schema, pooled)
     for mask in trains:
-        at = _resampled(np.flatnonzero(mask), pooled.weights, rng)
+        at = _resampled(mask * pooled.weights, rng)
         if len(np.unique(is_target[at])) < 2:
             raise CannotLearnError(f"A classifier needs {_FOLDS} groups in each of the samples.")
         members.append(_seeded_clone(classifier, rng))
@@ -128,8 +128,7 @@ def _stripes(pooled: Pooled, rng: np.random.Generator) -> tuple[Projection, Indi
     for attempt in range(20):
         weights = rng.uniform(20, 40, (1, len(scale))) * 1.5**attempt / scale
         stripes = replace(frame, weights=weights)
-        parts = (pooled.source, pooled.source_rows), (pooled.target, pooled.target_rows)
-        own = np.concatenate([_stripe_folds(stripes, side.cells[at]) for side, at in parts])
+        own = np.concatenate([_stripe_folds(stripes, s.chosen(s.cells)) for s in pooled.samples])
         folds = np.where(pooled.is_atom, pooled.clusters % _FOLDS, own)
         if all(np.bincount(folds[side]).max() <= len(folds[side]) / 2 for side in pooled.sides):
             return stripes, folds
@@ -141,14 +140,22 @@ def _stripe_folds(stripes: Projection, cells: Any) -> Indices:
     return np.asarray((stripes(cells)[0] + 0.5) % _FOLDS).astype(np.int64) % _FOLDS
 
 
-def _resampled(rows: Indices, weights: Array, rng: np.random.Generator) -> Indices:
+def _resampled(weights: Array, rng: np.random.Generator) -> Indices:
     """Repeat rows in proportion to their weights, since not every classifier takes weights."""
-    ends = (
-        (weights[rows] / weights[rows].mean()).cumsum() + rng.uniform(0.01, 0.99)
-        if len(rows)
-        else weights[:0]
-    )
-    return np.repeat(rows, np.diff(ends.astype(np.int64), prepend=0))
+    ends = np.floor(weights.cumsum() + rng.uniform(0.01, 0.99))
+    return np.repeat(np.arange(len(weights)), np.diff(ends, prepend=0).astype(np.int64))
+
+
+def _unlearnable(schema: Schema, pooled: Pooled) -> Support:
+    """Keep the fences that the target stays within, since no classifier can learn those.
+
+    Where the target crosses one, the classifier decides, for it may leave that column out.
+    """
+    columns = np.flatnonzero(np.isin(schema.kinds, ["number", "time", "duration"]))
+    fence = partial(learn_support, pooled.source.cells, schema.kinds, columns)
+    alone = fence(groups=pooled.source.groups)
+    both = fence(groups=pooled.source.groups, target=pooled.target.cells)
+    return alone.within(np.setdiff1d(columns, both.columns[len(alone.columns) :]))
 
 
 def _emptied(rows: Any) -> Any:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array, Indices
-from ...ratios.maps import Map, Maps, Projection
+from ...ratios.maps import Maps, Projection
 from ...ratios.model import RatioModel
 from ...ratios.support import Support
-from .boosting import Boosted, boost
+from .boosting import boost
 from .levels import are_codes, level_effects
 from .limits import link, trust
 from .logistic import Logistic, hessian
@@ -76,17 +76,45 @@ def train(pooled: Pooled, columns: Columns, support: Support, rng: np.random.Gen
     if share < 1:
         coefficients = share * coefficients + (1 - share) * plain
         logits, own = share * logits + (1 - share) * search.logits(plain), share * own
-    used = np.flatnonzero(coefficients)
-    terms, coefficients = search.terms[used], coefficients[used]
-    model = _assembled(features, terms, coefficients, lookups, boosted, split_on, share)
-    scores = logits - pooled.prior
-    is_constant = not len(model.maps.columns)
-    model = _projecting(replace(model, support=support), projection)
-    link_scores, link_logs = link(pooled, scores * (not is_constant))
-    intercept = 0.0 if is_constant else float(coefficients[terms.left < 0].sum() - pooled.prior)
-    model = replace(model, intercept=intercept, link_scores=link_scores, link_logs=link_logs)
-    description = "logistic and boosted trees" if model.trees else "logistic"
-    held_out = scores - own if own.any() or model.projection.weights.size else None
+    used, scores = np.flatnonzero(coefficients), logits - pooled.prior
+    terms, intercept = search.terms[used], float(coefficients[0] - pooled.prior)
+    trees = None
+    if boosted and share:
+        trees = replace(
+            boosted.trees,
+            feature=split_on[boosted.trees.feature],
+            values=share * boosted.trees.values,
+        )
+    added = [*terms.curves(features, coefficients[used])]
+    added += [
+        each._replace(values=share * each.values, missing=share * each.missing)
+        for each in lookups
+        if share
+    ]
+
+    # Keep the features that pairs and trees read, then one map for each input's other terms.
+    pairs = search.terms[used[terms.shape == Shape.PAIR]]
+    kept = np.unique(
+        np.concatenate([pairs.left, pairs.right, trees.columns if trees else used[:0]])
+    )
+    maps, projection = _projected(
+        Maps.of([*(features.maps[at] for at in kept), *added]), projection
+    )
+    if is_constant := not len(maps.columns):
+        intercept, scores = 0.0, 0 * scores
+    model = RatioModel(
+        projection,
+        maps,
+        intercept,
+        np.append(kept.searchsorted(pairs.left), len(kept) + np.arange(len(added))),
+        np.append(kept.searchsorted(pairs.right), np.full(len(added), -1)),
+        np.append(coefficients[used[terms.shape == Shape.PAIR]], np.ones(len(added))),
+        trees and replace(trees, feature=kept.searchsorted(trees.feature)),
+        *link(pooled, scores),
+        support,
+    )
+    description = "logistic and boosted trees" if trees else "logistic"
+    held_out = scores - own if own.any() or projection.weights.size else None
     return Trained(model, "constant" if is_constant else description, held_out)
 
 
@@ -125,14 +153,14 @@ class _Search:
         logits = coefficients[np.isfinite(penalty)] @ design
 
         # A flag varies much less than a score, so the same effect needs a larger slope.
-        scale = self._effects * np.where(shape == Shape.FLAG, 0.2, 1.0)
+        scale = np.where(shape == Shape.FLAG, 0.2, 1.0)
         for shapes in ([Shape.SCORE, Shape.FLAG], [Shape.SQUARE]):
             more = np.flatnonzero(np.isin(shape, shapes) & np.isinf(penalty))
             if len(more) > 1:
                 values = self.terms[more].evaluate(self._values) / np.sqrt(scale[more, None])
-                ridge, evidence = self._problem.ridge(design, logits, values)
+                ridge, evidence = self._problem.ridge(design, logits, values, self._effects[more])
                 if evidence > _RIDGE_EVIDENCE[len(chosen) > 1]:
-                    penalty[more] = ridge / 2 * scale[more]
+                    penalty[more] = ridge / 2 * scale[more] * self._effects[more]
         used = np.flatnonzero(np.isfinite(penalty))
         if len(used) == len(chosen):
             return coefficients, np.zeros(len(pooled))
@@ -167,49 +195,10 @@ class _Search:
         return coefficients, design
 
 
-def _assembled(
-    features: Features,
-    terms: Terms,
-    coefficients: Array,
-    lookups: list[Map],
-    boosted: Boosted | None,
-    split_on: Indices,
-    share: float,
-) -> RatioModel:
-    """Keep the features that pairs and trees read, then one map for each input's other terms."""
-    pairs = terms.shape == Shape.PAIR
-    trees = boosted.trees if boosted and share else None
-    in_trees = split_on[trees.feature] if trees else split_on[:0]
-    kept = np.unique(np.concatenate([terms.left[pairs], terms.right[pairs], in_trees]))
-    if trees:
-        trees = replace(trees, feature=kept.searchsorted(in_trees), values=trees.values * share)
-    curves = list(terms.curves(features, coefficients))
-    added = curves + (lookups if share else [])
-    return RatioModel(
-        Projection.none(),
-        Maps.of([*(features.maps[at] for at in kept), *added]),
-        0.0,
-        np.append(kept.searchsorted(terms.left[pairs]), len(kept) + np.arange(len(added))),
-        np.append(kept.searchsorted(terms.right[pairs]), np.full(len(added), -1)),
-        np.concatenate(
-            [coefficients[pairs], np.where(np.arange(len(added)) < len(curves), 1, share)]
-        ),
-        trees,
-        np.empty(0),
-        np.empty(0),
-        None,
-    )
-
-
-def _projecting(model: RatioModel, projection: Projection) -> RatioModel:
-    """Give a model those sums of a projection that its maps read."""
-    columns = model.maps.columns
-    used = np.unique(-1 - columns[columns < 0])
-    if not len(used):
-        return model
-    renumbered = np.where(columns < 0, -1 - used.searchsorted(-1 - columns), columns)
-    return replace(
-        model,
-        maps=replace(model.maps, columns=renumbered),
-        projection=replace(projection, weights=projection.weights[used]),
-    )
+def _projected(maps: Maps, projection: Projection) -> tuple[Maps, Projection]:
+    """Keep only those sums of a projection that the maps read."""
+    sums = -1 - maps.columns
+    if not len(used := np.unique(sums[sums >= 0])):
+        return maps, Projection.none()
+    columns = np.where(sums >= 0, -1 - used.searchsorted(sums), maps.columns)
+    return replace(maps, columns=columns), replace(projection, weights=projection.weights[used])

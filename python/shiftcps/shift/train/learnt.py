@@ -10,16 +10,15 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import roc_auc_score
 
-from ..._inputs.rows import collected, dense, is_sparse, stack_rows, take_rows
+from ..._inputs.rows import collected, dense, is_sparse, take_rows
 from ..._inputs.tables import Schema
 from ..._typing import Array, Indices
 from ...ratios.model import RatioModel, TableRatio, read_columns
 from ...ratios.overlap import share_without_overlap
-from ...ratios.support import Support
 from .classifier import ClassifierRatio, train_classifier
-from .default import Columns, train
+from .default import Columns, Trained, train
 from .levels import is_identifier
-from .samples import CannotLearnError, Pooled, Sample, hashed
+from .samples import CannotLearnError, Pooled, Rows, Sample, hashed
 from .support import learn_support
 from .text import TextRatio, is_text, with_words
 from .threads import one_thread
@@ -35,14 +34,6 @@ class Options(NamedTuple):
     classifier: Any = None
     ignore: tuple[Hashable, ...] = ()
     max_rows: int = MAX_ROWS
-
-
-class Rows(NamedTuple):
-    """One population's rows, groups and survey weights, as the user gave them."""
-
-    X: Any
-    groups: Any = None
-    weights: Any = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +76,7 @@ class LearntRatio:
     def has_target(self, X: Any) -> bool:
         """Tell whether these are the target rows that it was learnt from, in any order."""
         cells = read_columns(self.schema, X, "X_target", self.columns)
-        return _digest(cells, self.columns) == self.target_digest
+        return int(hashed(cells, self.columns).sum()) == self.target_digest
 
 
 def learn_ratio(
@@ -93,54 +84,34 @@ def learn_ratio(
 ) -> LearntRatio:
     """Learn the ratio of the target's density to the source's."""
     names = "X_source", "X_target"
-    tables = collected(source.X), collected(target.X)
-    schema = Schema.of(*tables, names)
+    source, target = (each._replace(X=collected(each.X)) for each in (source, target))
+    schema = Schema.of(source.X, target.X, names)
     columns = np.setdiff1d(np.arange(schema.width), positions(schema, options.ignore, "ignore"))
     if not len(columns):
         raise CannotLearnError("X_source has no columns to compare with the target's.")
-    cells = [read_columns(schema, X, name, columns) for X, name in zip(tables, names, strict=True)]
-    if not is_sparse(cells[0]):
-        cells[1] = dense(cells[1])
-    samples = (
-        Sample.of(cells[0], source.groups, source.weights, ("groups", "source_weight")),
-        Sample.of(cells[1], target.groups, target.weights, ("target_groups", "target_weight")),
+    ours = read_columns(schema, source.X, names[0], columns)
+    theirs = read_columns(schema, target.X, names[1], columns)
+    pooled = Pooled.of(
+        Sample.of(source, ours, False).at_most(options.max_rows, names[0], rng),
+        Sample.of(target, theirs if is_sparse(ours) else dense(theirs), True).at_most(
+            options.max_rows, names[1], rng
+        ),
+        columns,
     )
-    pooled = Pooled.of(*samples, columns, options.max_rows, rng)
     function: TableRatio | TextRatio | ClassifierRatio
     if options.classifier is None:
         with one_thread("blas", "openmp"):
-            function, description, held_out = _default(schema, tables, columns, pooled, rng)
+            (model, description, held_out), texts = _default(schema, columns, pooled, rng)
+        reads_words = (model.columns >= schema.width).any()
+        function = TextRatio(schema, model, texts) if reads_words else TableRatio(schema, model)
     else:
-        rows = (
-            take_rows(tables[0], pooled.source_rows),
-            take_rows(schema.align(tables[1], names[1]), pooled.target_rows),
-        )
-        support = _unlearnable(schema, pooled)
-        function, held_out = train_classifier(
-            options.classifier, schema, stack_rows(*rows), pooled, support, rng
-        )
+        function, held_out = train_classifier(options.classifier, schema, pooled, rng)
         description = type(options.classifier).__name__ if function.members else "constant"
 
-    judged = [
-        rows[:: 1 + len(rows) // _JUDGED_ROWS] for rows in (pooled.source_rows, pooled.target_rows)
-    ]
-    if isinstance(function, TableRatio):
-        ratios = [function.model(part[at]) for part, at in zip(cells, judged, strict=True)]
-    else:
-        ratios = [function(take_rows(X, at)) for X, at in zip(tables, judged, strict=True)]
-    shares = [sample.weights[at] for sample, at in zip(samples, judged, strict=True)]
-    far = share_without_overlap(*ratios, len(samples[0].weights), *shares)
-    optimism = 0.0
-    if held_out is not None:
-        steps = (
-            held_out[side][:: 1 + len(held_out[side]) // _JUDGED_ROWS] for side in pooled.sides
-        )
-        optimism = separation(*ratios, *shares) - separation(*steps, *shares)
-    groups = samples[1].groups
-    size = len(samples[1].weights) if groups is None else len(np.unique(groups))
-    return LearntRatio(
-        function, options, description, columns, size, _digest(cells[1], columns), far, optimism
-    )
+    far, optimism = _judged(function, pooled, held_out)
+    groups, digest = pooled.target.groups, int(hashed(theirs, columns).sum())
+    size = len(pooled.target.weights) if groups is None else int(groups.max()) + 1
+    return LearntRatio(function, options, description, columns, size, digest, far, optimism)
 
 
 def auc(source: Array, target: Array, source_weights: Array, target_weights: Array) -> float:
@@ -169,84 +140,61 @@ def positions(schema: Schema, keys: Collection[Hashable], argument: str) -> Indi
 
 
 def _default(
-    schema: Schema,
-    tables: tuple[Any, Any],
-    columns: Indices,
-    pooled: Pooled,
-    rng: np.random.Generator,
-) -> tuple[TableRatio | TextRatio, str, Array | None]:
-    kinds = np.array(schema.kinds)[columns]
+    schema: Schema, columns: Indices, pooled: Pooled, rng: np.random.Generator
+) -> tuple[Trained, tuple[int, ...]]:
+    """Sort the columns by how they are compared, and train. Also return the columns of text."""
+    kinds, (source, target) = np.array(schema.kinds)[columns], pooled.samples
     if others := [schema.name(at) for at in columns[kinds == "other"]]:
         raise CannotLearnError(
             f"Column {others[0]!r} holds vectors, records, or numbers mixed with words, which the "
             "default model cannot compare. Clean it or spread it over columns, leave it out with "
             "LikelihoodRatioEstimator(ignore=...), or give a classifier that reads it."
         )
-    source, target = pooled.source, pooled.target
-    numbers, categories, texts = columns[kinds != "category"], [], []
-    sampled = [
-        None if s.groups is None else s.groups[at]
-        for s, at in ((source, pooled.source_rows), (target, pooled.target_rows))
+    numbers, worded = columns[kinds != "category"], columns[kinds == "category"]
+    groups = source.chosen(source.groups), target.chosen(target.groups)
+    is_named = [
+        is_identifier(*(s.cells[s.rows, at] for s in pooled.samples), groups=groups)
+        for at in worded
     ]
-    for column in columns[kinds == "category"].tolist():
-        cells = source.cells[pooled.source_rows, column], target.cells[pooled.target_rows, column]
-        if not is_identifier(*cells, tuple(sampled)):
-            categories.append(column)
-        if is_text(schema, tables[0], column, source.cells[:MAX_ROWS, column]):
-            texts.append(column)
-    if not (len(numbers) or categories or texts):
+    categories = worded[np.logical_not(is_named)]
+    texts = tuple(
+        int(at) for at in worded if is_text(schema, source.X, at, source.cells[:MAX_ROWS, at])
+    )
+    if not (len(numbers) or len(categories) or texts):
         raise CannotLearnError(
             "The rows hold only identifiers or other values that are seldom repeated, which the "
             "default model cannot compare. Give their features as an array or a data frame, or "
             "give a classifier that reads them: LikelihoodRatioEstimator(classifier)."
         )
-    support = _support(schema, pooled, np.append(numbers, categories))
-    narrow, wide = (numbers, numbers[:0]) if len(numbers) <= WIDE else (numbers[:0], numbers)
-    if texts:
-        source, target = (
-            side._replace(cells=with_words(schema, X, "X_target", side.cells, tuple(texts)))
-            for side, X in zip((source, target), tables, strict=True)
-        )
-        pooled = replace(pooled, source=source, target=target)
-        wide = np.append(wide, np.arange(schema.width, source.cells.shape[1]))
-    model, *rest = train(
-        pooled, Columns(narrow, wide, np.array(categories, np.int64)), support, rng
-    )
-    reads_words = (model.columns >= schema.width).any()
-    return TextRatio(schema, model, tuple(texts)) if reads_words else TableRatio(
-        schema, model
-    ), *rest
-
-
-def _support(schema: Schema, pooled: Pooled, columns: Indices) -> Support:
-    source, target = (
-        side
-        if side.weights.all()
-        else Sample(
-            *(None if each is None else each[np.flatnonzero(side.weights)] for each in side)
-        )
-        for side in (pooled.source, pooled.target)
-    )
-    return learn_support(
+    support = learn_support(
         source.cells,
         schema.kinds,
-        columns,
+        np.append(numbers, categories),
         groups=source.groups,
         target=target.cells,
         redundancy=pooled.redundancy,
     )
+    narrow, wide = (numbers, numbers[:0]) if len(numbers) <= WIDE else (numbers[:0], numbers)
+    if texts:
+        source, target = (
+            s._replace(cells=with_words(schema, s.X, "X", s.cells, texts)) for s in pooled.samples
+        )
+        pooled = replace(pooled, source=source, target=target)
+        wide = np.append(wide, np.arange(schema.width, source.cells.shape[1]))
+    return train(pooled, Columns(narrow, wide, categories), support, rng), texts
 
 
-def _unlearnable(schema: Schema, pooled: Pooled) -> Support:
-    """Keep the far fences that the target stays within, since no classifier can learn those.
-
-    Where the target crosses one, the classifier decides, for it may leave that column out.
-    """
-    columns = np.flatnonzero(np.isin(schema.kinds, ["number", "time", "duration"]))
-    alone = learn_support(pooled.source.cells, schema.kinds, columns, groups=pooled.source.groups)
-    crossed = _support(schema, pooled, columns).columns[len(alone.columns) :]
-    return alone.within(np.setdiff1d(columns, crossed))
-
-
-def _digest(cells: Any, columns: Indices) -> int:
-    return int(hashed(cells, columns).sum())
+def _judged(function: Any, pooled: Pooled, held_out: Array | None) -> tuple[float, float]:
+    """Return the share of the target without overlap, and the optimism, from some training rows."""
+    samples = [each.thinned(_JUDGED_ROWS) for each in pooled.samples]
+    if isinstance(function, TableRatio):
+        ours, theirs = (function.model(each.chosen(each.cells)) for each in samples)
+    else:
+        ours, theirs = (function(take_rows(each.X, each.rows)) for each in samples)
+    shares = [each.chosen(each.weights) for each in samples]
+    far = share_without_overlap(ours, theirs, len(pooled.source.weights), *shares)
+    if held_out is None:
+        return far, 0.0
+    parts = (held_out[side] for side in pooled.sides)
+    honest = (part[:: 1 + len(part) // _JUDGED_ROWS] for part in parts)
+    return far, separation(ours, theirs, *shares) - separation(*honest, *shares)

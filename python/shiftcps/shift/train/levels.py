@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._typing import Array, Indices
+from ..._typing import Array, Indices, Vector
 from ...ratios.maps import Map
 from .logistic import Logistic
-from .samples import Pooled, pair_codes
+from .samples import Pooled, numbered, pair_codes
 
 _SIGNIFICANT = 4.0
 #: A level's prior variance is this multiple of its estimate. In a weight, noise only costs
@@ -15,20 +15,18 @@ _SIGNIFICANT = 4.0
 _UNSHRINK = 4.0
 
 
-def is_identifier(source: Array, target: Array, groups: tuple[Indices | None, ...]) -> bool:
-    """Tell whether a column's levels are too seldom repeated, in different groups, to compare."""
-    sides = [
-        (cells, codes)
-        for cells, codes in zip((source, target), groups, strict=True)
-        if codes is not None
-    ]
-    sides = sides or [(cells, np.arange(len(cells))) for cells in (source, target)]
-    draws = sum(len(pair_codes(np.unique(c, return_inverse=True)[1], g)[0]) for c, g in sides)
-    distinct = len(np.unique(np.concatenate([cells for cells, _ in sides])))
-    is_shared = np.isin(target, source).mean() > 0.2
-    return bool(
-        distinct > draws / 2 and not (is_shared and len(np.unique(source)) < 0.8 * len(source))
-    )
+def is_identifier(*cells: Array, groups: tuple[Indices | None, Indices | None]) -> bool:
+    """Tell whether the source's and target's levels are too seldom repeated to compare.
+
+    Repeats within one group do not count.
+    """
+    source, target = cells
+    if np.isin(target, source).mean() > 0.2 and len(np.unique(source)) < 0.8 * len(source):
+        return False
+    sides = [(c, g) for c, g in zip(cells, groups, strict=True) if g is not None]
+    sides = sides or [(c, np.arange(len(c))) for c in cells]
+    draws = sum(len(pair_codes(numbered(c), g)[0]) for c, g in sides)
+    return len(np.unique(np.concatenate([c for c, _ in sides]))) > draws / 2
 
 
 def are_codes(cells: Array) -> bool:
@@ -51,11 +49,12 @@ def level_effects(
     levels, codes = np.unique(cells, return_inverse=True)
     level_of, pairs = pair_codes(codes, pooled.clusters)
 
-    def products(values: Array) -> Array:
+    def products(values: Vector) -> Vector:
         """Sum, for each level, the products of different clusters' totals."""
         return np.bincount(level_of, values) ** 2 - np.bincount(level_of, values**2)
 
-    residuals, variances = (np.bincount(pairs, each) for each in problem.residuals(logits))
+    totals: list[Vector] = [np.bincount(pairs, each) for each in problem.residuals(logits)]
+    residuals, variances = totals
     scale = 1 / (np.bincount(level_of, variances) + 1)
     excess = scale @ products(residuals)
     noise = np.sqrt(2 * scale**2 @ np.maximum(products(residuals**2), 0))
@@ -65,7 +64,7 @@ def level_effects(
     if excess <= _SIGNIFICANT * noise + 1:
         return None
 
-    penalty = max(scale @ products(variances) / excess / _UNSHRINK, 0.1)
+    penalty = max(float(scale @ products(variances) / excess / _UNSHRINK), 0.1)
     effects = np.zeros(len(levels))
     for _ in range(8):
         residuals, variances = problem.residuals(logits + effects[codes])

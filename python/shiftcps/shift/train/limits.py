@@ -18,8 +18,9 @@ _LEAST_LOG = -30.0
 _HEAVIEST_SHARE = 1 / 16
 #: A source row gets no more weight than this share of the target's rows reach.
 _TARGET_QUANTILE = 0.995
-#: A ratio that keeps this share of the effective size of plain logistic regression is no worse.
-_TOLERATED_SIZE = 0.6
+#: A ratio that keeps this share of the effective size of plain logistic regression is no worse,
+#: and nor is one with so many effective rows that coverage varies by under a point.
+_TOLERATED_SIZE, _AMPLE_SIZE = 0.6, 1000
 _SHARES = np.linspace(1, 0, 11)
 
 
@@ -50,7 +51,7 @@ def trust(
     logits: Array,
     fit_plain: Callable[[], tuple[Array, Array]],
     imbalance: Callable[[Array], float],
-) -> tuple[float, Array | float]:
+) -> tuple[float, Array]:
     """Return the share of a flexible model to blend with plain logistic regression, and that fit.
 
     The flexible model may cost much more effective size or many more infinite intervals only if
@@ -62,15 +63,17 @@ def trust(
     def judged(logits: Array) -> tuple[Array, float, float]:
         scores = logits - pooled.prior
         ratios = np.exp(np.interp(scores, *link(pooled, scores)))
-        masses = masses_beside(ratios[target], weights @ ratios[source] / 2)
+        masses = masses_beside(ratios[target], float(weights @ ratios[source]) / 2)
         return ratios, effective_size(weights * ratios[source]), share_unbounded(masses)
 
     _, size, unbounded = judged(logits)
     if size > _TOLERATED_SIZE * effective_size(weights) / 4 and unbounded < TOLERATED_UNBOUNDED / 2:
-        return 1.0, 0.0
+        return 1.0, np.empty(0)
     coefficients, plain = fit_plain()
     blends = [judged(share * logits + (1 - share) * plain) for share in _SHARES]
     gaps = np.array([imbalance(ratios) for ratios, _, _ in blends])
     sizes, shares = np.array([blend[1:] for blend in blends]).T
-    no_worse = (sizes >= _TOLERATED_SIZE * sizes[-1]) & (shares <= shares[-1] + TOLERATED_UNBOUNDED)
+    no_worse = (sizes >= min(_TOLERATED_SIZE * sizes[-1], _AMPLE_SIZE)) & (
+        shares <= shares[-1] + TOLERATED_UNBOUNDED
+    )
     return float(_SHARES[(no_worse | (gaps <= gaps.min())).argmax()]), coefficients

@@ -71,18 +71,21 @@ class Logistic(NamedTuple):
             coef = self.fit(design[chosen].astype(float), penalty[chosen], np.append(coef, 0))
         return chosen, coef
 
-    def ridge(self, active: Array, logits: Array, terms: Array) -> tuple[float, float]:
+    def ridge(
+        self, active: Array, logits: Array, terms: Array, effects: Array
+    ) -> tuple[float, float]:
         """Return the likeliest ridge penalty for more `terms`, and the log evidence for them.
 
-        It is the marginal likelihood of a normal prior, with the loss taken as quadratic.
+        It is the marginal likelihood of a normal prior, with the loss taken as quadratic. Each
+        term's information is divided by its design effect.
         """
         residuals, variances = self.residuals(logits)
-        k = len(active)
+        k, terms = len(active), terms / np.sqrt(effects)[:, None]
         both = hessian(np.vstack([active, terms]), variances, np.full(k + len(terms), 1e-6))
         free = both[k:, k:] - both[k:, :k] @ np.linalg.solve(both[:k, :k], both[:k, k:])
         sizes, axes = np.linalg.eigh(free)
         spread = np.maximum(sizes, 0) + _RIDGE_PENALTIES[:, None]
-        fit = (terms @ residuals @ axes) ** 2 / spread
+        fit = ((terms @ residuals / np.sqrt(effects)) @ axes) ** 2 / spread
         evidence = (fit - np.log(spread / _RIDGE_PENALTIES[:, None])).sum(axis=1) / 2
         return float(_RIDGE_PENALTIES[evidence.argmax()]), float(evidence.max())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..._inputs import floats
 from ..._inputs.labels import Labels
-from ..._inputs.rows import Hashes, dense, row_hashes
+from ..._inputs.rows import Hashes, dense, row_hashes, take_rows
 from ..._typing import Array, Indices, Mask
 
 MIN_ROWS = 10
@@ -24,24 +25,60 @@ class CannotLearnError(ValueError):
     """The rows are too few, or of a kind that the model cannot compare."""
 
 
-class Sample(NamedTuple):
-    """One population's cells, with each row's weight and, if they are known, its group's code."""
+class Rows(NamedTuple):
+    """One population's rows, groups and survey weights, as the user gave them."""
 
+    X: Any
+    groups: Any = None
+    weights: Any = None
+
+
+class Sample(NamedTuple):
+    """The rows that have any weight, with their cells and, if they are known, groups' codes."""
+
+    X: Any
     cells: Any
     weights: Array
     groups: Indices | None
+    #: The positions of the rows to train on.
+    rows: Indices
 
     @classmethod
-    def of(cls, cells: Any, groups: Any, weights: Any, names: tuple[str, str]) -> Sample:
-        """Check a user's groups and survey weights, whose arguments have these `names`."""
-        rows = cells.shape[0]
-        codes = group_codes(groups, names[0], rows)
-        given = floats.vector(
-            1.0 if weights is None else weights, names[1], floats.RATIO, rows=rows
+    def of(cls, given: Rows, cells: Any, is_target: bool) -> Sample:
+        """Check a user's groups and survey weights."""
+        names = ("target_groups", "target_weight") if is_target else ("groups", "source_weight")
+        X, size = given.X, cells.shape[0]
+        groups = group_codes(given.groups, names[0], size)
+        weights = 1.0 if given.weights is None else given.weights
+        weights = floats.vector(weights, names[1], floats.RATIO, rows=size)
+        if not weights.all():
+            if not len(at := np.flatnonzero(weights)):
+                raise ValueError(f"{names[1]} is zero for every row")
+            X, cells, weights = take_rows(X, at), cells[at], weights[at]
+            groups = None if groups is None else numbered(groups[at])
+        weights = weights / weights.max(initial=0) * group_shares(groups)
+        return cls(X, cells, weights, groups, np.arange(len(weights)))
+
+    def at_most(self, count: int, name: str, rng: np.random.Generator) -> Sample:
+        """Train on a random `count` of the rows, if there are more."""
+        if (size := len(self.weights)) < MIN_ROWS:
+            raise CannotLearnError(
+                f"{name} has too few rows to learn a likelihood ratio: n_samples={size}. It needs "
+                f"at least {MIN_ROWS}, and a few hundred to do it well."
+            )
+        return (
+            self if size <= count else self._replace(rows=np.sort(rng.choice(size, count, False)))
         )
-        if rows and not given.any():
-            raise ValueError(f"{names[1]} is zero for every row")
-        return cls(cells, given / given.max(initial=0) * group_shares(codes), codes)
+
+    def thinned(self, count: int) -> Sample:
+        """Keep about `count` of the training rows, evenly spaced."""
+        return self._replace(rows=self.rows[:: 1 + len(self.rows) // count])
+
+    def chosen(self, values: Any) -> Any:
+        """Select the training rows' entries, from one for each row."""
+        return (
+            values if values is None or len(self.rows) == len(self.weights) else values[self.rows]
+        )
 
 
 def group_codes(groups: Any, name: str, rows: int) -> Indices | None:
@@ -54,9 +91,8 @@ def group_shares(codes: Indices | None) -> Array | float:
     return 1.0 if codes is None else np.asarray(1 / np.bincount(codes)[codes])
 
 
-def hashed(cells: Any, columns: Indices, rows: Indices | None = None) -> Hashes:
-    """Hash some columns of some rows, copying no more than it must."""
-    cells = cells if rows is None or len(rows) == cells.shape[0] else cells[rows]
+def hashed(cells: Any, columns: Indices) -> Hashes:
+    """Hash some columns of each row."""
     return row_hashes(cells if len(columns) == cells.shape[1] else cells[:, columns])
 
 
@@ -83,8 +119,6 @@ class Pooled:
 
     source: Sample
     target: Sample
-    source_rows: Indices
-    target_rows: Indices
     is_target: Mask
     weights: Array
     clusters: Indices
@@ -92,28 +126,23 @@ class Pooled:
     is_atom: Mask
 
     @classmethod
-    def of(
-        cls,
-        source: Sample,
-        target: Sample,
-        columns: Indices,
-        max_rows: int,
-        rng: np.random.Generator,
-    ) -> Pooled:
-        """Take at most `max_rows` of each sample. Rows that are equal in `columns` are copies."""
-        sides = {"X_source": source, "X_target": target}
-        rows = [_sample_rows(side, name, max_rows, rng) for name, side in sides.items()]
-        chosen = list(zip(sides.values(), rows, strict=True))
-        is_target = np.arange(sum(map(len, rows))) >= len(rows[0])
-        weights = np.concatenate(
-            [side.weights[at] / side.weights[at].mean() for side, at in chosen]
-        )
-        hashes = (hashed(side.cells, columns, at) for side, at in chosen)
-        clusters, is_atom = _copies(numbered(np.concatenate(list(hashes))), is_target)
-        for mask, (side, at) in zip((~is_target, is_target), chosen, strict=True):
-            if side.groups is not None:
-                clusters[mask] = clusters.max() + 1 + side.groups[at]
-        return cls(source, target, *rows, is_target, weights, numbered(clusters), is_atom)
+    def of(cls, source: Sample, target: Sample, columns: Indices) -> Pooled:
+        """Pool the training rows. Those that are equal in `columns` are copies."""
+        samples = source, target
+        is_target = np.repeat([False, True], [len(each.rows) for each in samples])
+        weights = [each.chosen(each.weights) for each in samples]
+        hashes = np.concatenate([hashed(each.chosen(each.cells), columns) for each in samples])
+        clusters, is_atom = _copies(numbered(hashes), is_target)
+        for side, each in enumerate(samples):
+            if each.groups is not None:
+                clusters[is_target == side] = clusters.max() + 1 + each.chosen(each.groups)
+        scaled = np.concatenate([each / each.mean() for each in weights])
+        return cls(source, target, is_target, scaled, numbered(clusters), is_atom)
+
+    @property
+    def samples(self) -> tuple[Sample, Sample]:
+        """The source and the target."""
+        return self.source, self.target
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -121,7 +150,7 @@ class Pooled:
     @property
     def sides(self) -> tuple[slice, slice]:
         """The source's rows, and the target's."""
-        return slice(len(self.source_rows)), slice(len(self.source_rows), None)
+        return slice(len(self.source.rows)), slice(len(self.source.rows), None)
 
     @property
     def has_safe_folds(self) -> bool:
@@ -131,25 +160,23 @@ class Pooled:
     @cached_property
     def prior(self) -> float:
         """The log odds of the target that come from the sample sizes alone."""
-        return float(np.log(len(self.target_rows) / len(self.source_rows)))
+        return float(np.log(len(self.target.rows) / len(self.source.rows)))
 
     @cached_property
     def masses(self) -> Array:
         """Each row's share of its sample, negative in the source, so that sums are gaps."""
-        sizes = np.where(self.is_target, len(self.target_rows), -len(self.source_rows))
+        sizes = np.where(self.is_target, len(self.target.rows), -len(self.source.rows))
         return np.asarray(self.weights / sizes)
 
     @cached_property
     def redundancy(self) -> float:
         """The design effect on a quantity that is the same throughout each cluster."""
-        return self._combined(
-            lambda side: self._cluster_squares(side, self.weights[side]) / self.weights[side].sum()
-        ).item()
+        weights = self.weights
+        return float(self._combined(lambda at: self._squares(at, weights[at]) / weights[at].sum()))
 
     def columns(self, columns: Indices) -> Array:
         """Return the (columns, rows) cells."""
-        parts = ((self.source, self.source_rows), (self.target, self.target_rows))
-        cells = np.hstack([dense(side.cells[:, columns][at]).T for side, at in parts])
+        cells = np.hstack([dense(s.cells[np.ix_(s.rows, columns)]).T for s in self.samples])
         return np.ascontiguousarray(cells.clip(-LARGEST, LARGEST, out=cells))
 
     def folds(self, count: int, rng: np.random.Generator) -> Indices:
@@ -171,34 +198,25 @@ class Pooled:
             inside = self.is_target[at] == (side.start is not None)
             part, weights = terms[:, inside], self.weights[at[inside]]
             part = part - (part @ weights / weights.sum())[:, None]
-            between = self._cluster_squares(at[inside], part * weights)
+            between = self._squares(at[inside], part * weights)
             return np.asarray(between / (part**2 @ weights + 1e-12))
 
         return self._combined(effect)
 
-    def _cluster_squares(self, rows: Any, values: Array) -> Array:
+    def _squares(self, rows: Any, values: Array) -> Array:
+        """Sum the squares of the clusters' totals."""
         order = np.argsort(self.clusters[rows], kind="stable")
         starts = np.flatnonzero(np.diff(self.clusters[rows][order], prepend=-1))
         if len(starts) == 1:  # One site is the whole population, and not a draw from it.
             return np.asarray((values**2).sum(axis=-1))
         return np.asarray((np.add.reduceat(values[..., order], starts, axis=-1) ** 2).sum(axis=-1))
 
-    def _combined(self, effect: Any) -> Array:
+    def _combined(self, effect: Callable[[slice], Array]) -> Array:
         source, target = (np.maximum(effect(side), 1.0) for side in self.sides)
         if not self.has_safe_folds:  # The side without groups is taken to be clustered alike.
             return np.asarray(np.maximum(source, target))
         share = self.is_target.mean()
         return np.asarray(share * source + (1 - share) * target)
-
-
-def _sample_rows(sample: Sample, name: str, at_most: int, rng: np.random.Generator) -> Indices:
-    rows = np.flatnonzero(sample.weights)
-    if len(rows) < MIN_ROWS:
-        raise CannotLearnError(
-            f"{name} has too few rows to learn a likelihood ratio: n_samples={len(rows)}. It needs "
-            f"at least {MIN_ROWS}, and a few hundred to do it well."
-        )
-    return rows if len(rows) <= at_most else np.sort(rng.choice(rows, at_most, replace=False))
 
 
 def _copies(values: Indices, is_target: Mask) -> tuple[Indices, Mask]:

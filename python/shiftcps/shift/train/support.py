@@ -118,8 +118,8 @@ def _margin(cells: Any, columns: Indices) -> tuple[float, bool]:
         return _MARGINS[0]
     extent, held_out = _extent(cells[np.delete(rows, np.s_[::5])], columns), cells[rows[::5]]
     for margin in _MARGINS:
-        at, *rest = _fences(columns, extent, *margin, 1.0)
-        outside = Support(at.astype(np.int64), *rest, Maps.of([]))(held_out)
+        at, low, high, floor, missing = _fences(columns, extent, *margin, 1.0)
+        outside = Support(at.astype(np.int64), low, high, floor, missing, Maps.of([]))(held_out)
         if outside.sum() <= 2 + 0.01 * len(outside):
             break
     return margin

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from ..._typing import Array, Indices, Mask
+from ..._typing import Array, Indices, Mask, Vector
 from ...ratios.maps import Map
 from .logistic import chance_limit
 from .samples import Pooled
@@ -50,7 +50,7 @@ class Features(NamedTuple):
 
     maps: list[Map]
     shapes: Indices
-    values: Array
+    values: Vector
 
     @classmethod
     def of(cls, pooled: Pooled, inputs: dict[int, Array], categories: dict[int, Array]) -> Features:
@@ -87,7 +87,7 @@ class Terms:
         scores, linear = features.where(Shape.SCORE), features.where(Shape.SCORE, Shape.FLAG)
         left, right = _promising_pairs(values[linear], is_target)
         whole, splines = (-np.inf, np.inf), _HINGES + _RAMPS
-        groups = [
+        groups: list[tuple[Any, ...]] = [
             (Shape.INTERCEPT, [-1], -1, *whole, 1),
             (features.shapes, np.arange(len(values)), -1, *whole, len(linear)),
             (Shape.SQUARE, scores, scores, *whole, 2 * len(scores)),
@@ -159,7 +159,7 @@ def _of_levels(pooled: Pooled, categories: dict[int, Array]) -> Iterator[tuple[S
     for column, cells in categories.items():
         levels, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
         noise = (
-            np.bincount(codes, pooled.weights) / len(pooled.source_rows) / len(pooled.target_rows)
+            np.bincount(codes, pooled.weights) / len(pooled.source.rows) / len(pooled.target.rows)
         )
         moved = np.bincount(codes, pooled.masses) ** 2 / (noise * pooled.redundancy)
         moved[moved < chance_limit(len(levels))] = 0

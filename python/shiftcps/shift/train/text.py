@@ -20,9 +20,9 @@ _INSPECTED = 200
 
 
 def is_text(schema: Schema, X: Any, column: int, cells: Array) -> bool:
-    """Tell whether a category has many different values, of three words or more on average."""
+    """Tell whether a category has very many values, of three words or more on average."""
     _, first = np.unique(cells, return_index=True)
-    if len(first) <= _FEW_LEVELS:
+    if len(first) <= max(_FEW_LEVELS, len(cells) / 20):
         return False
     texts = schema.texts(take_rows(X, np.sort(first)[:_INSPECTED]), column)
     return bool(sum(text.count(" ") for text in texts) >= 2 * len(texts))

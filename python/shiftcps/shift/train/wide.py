@@ -42,7 +42,6 @@ def reduce(pooled: Pooled, columns: Indices, rng: np.random.Generator) -> Reduce
     if not len(frame.columns):
         return Reduced(frame.columns, Projection.none(), np.empty((0, len(pooled))))
     scaled = _standardised(pooled, frame, scale)
-    sketch = scaled[:: 1 + len(pooled) // _SKETCH_ROWS]
     folds = pooled.folds(_FOLDS, rng)
     # Row k gives each row its share of its sample, among the rows outside fold k.
     shares = pooled.masses * (folds != np.arange(-1, _FOLDS)[:, None])
@@ -50,12 +49,11 @@ def reduce(pooled: Pooled, columns: Indices, rng: np.random.Generator) -> Reduce
         shares[:, side] /= np.abs(shares[:, side]).sum(axis=1, keepdims=True) + 1e-300
     shares = shares.astype(np.float32)
     moves, middles = np.split(np.vstack([shares, np.abs(shares) / 2]) @ scaled, 2)
-    variance = _variance(
-        sketch if sketch.shape[0] == len(pooled) or not is_sparse(sketch) else scaled
-    )
+    variance = _variance(scaled)
     directions = moves / (variance + 0.01)
 
     rank = min(_COMPONENTS, len(pooled) // 10, len(scale))
+    sketch = scaled[:: 1 + len(pooled) // _SKETCH_ROWS]
     _, sizes, axes = randomized_svd(sketch, rank, n_iter=2, random_state=rng.integers(2**32))
     axes = axes[sizes > 1e-4 * sizes[0]]
     values = (scaled @ np.vstack([axes, directions[1:]]).T.astype(np.float32)).T.astype(float)
@@ -68,9 +66,8 @@ def reduce(pooled: Pooled, columns: Indices, rng: np.random.Generator) -> Reduce
         values = np.vstack([values, along + directions[0] @ middles[0]])
 
     sizes = np.abs(scaled, out=scaled) if isinstance(scaled, np.ndarray) else abs(scaled)
-    spread = _variance(sizes if is_sparse(sizes) else sizes[:: 1 + len(pooled) // _SKETCH_ROWS])
-    moved = np.maximum(moves[0] ** 2 / variance, (shares[0] @ sizes) ** 2 / spread)
-    moved /= pooled.redundancy * (1 / len(pooled.source_rows) + 1 / len(pooled.target_rows))
+    moved = np.maximum(moves[0] ** 2 / variance, (shares[0] @ sizes) ** 2 / _variance(sizes))
+    moved /= pooled.redundancy * (1 / len(pooled.source.rows) + 1 / len(pooled.target.rows))
     top = np.argsort(-moved, kind="stable")[:_MOVED_COLUMNS]
     clear = top[moved[top] > chance_limit(2 * len(scale))]
     return Reduced(frame.columns[clear], replace(frame, weights=axes / scale), values)
@@ -87,11 +84,8 @@ def standardiser(pooled: Pooled, columns: Indices) -> tuple[Projection, Array]:
         scale = np.bincount(cells.indices, size, len(columns))[kept] / filled[kept]
         columns, centre = columns[kept], np.zeros(len(kept))
     else:
-        step = 1 + len(pooled) // _SKETCH_ROWS
-        sketch = replace(
-            pooled, source_rows=pooled.source_rows[::step], target_rows=pooled.target_rows[::step]
-        )
-        cells = np.sort(sketch.columns(columns))
+        source, target = (each.thinned(_SKETCH_ROWS // 2) for each in pooled.samples)
+        cells = np.sort(replace(pooled, source=source, target=target).columns(columns))
         present = (~np.isnan(cells)).sum(axis=1)
         centre = np.nan_to_num(cells[np.arange(len(cells)), np.maximum(present - 1, 0) // 2])
         size = np.nan_to_num(np.abs(cells - centre[:, None]), copy=False)
@@ -102,8 +96,8 @@ def standardiser(pooled: Pooled, columns: Indices) -> tuple[Projection, Array]:
 
 
 def _sparse_rows(pooled: Pooled) -> Any:
-    parts = pooled.source.cells[pooled.source_rows], pooled.target.cells[pooled.target_rows]
-    return sparse.csr_array(sparse.vstack([sparse.csr_array(part) for part in parts]))
+    parts = [sparse.csr_array(each.chosen(each.cells)) for each in pooled.samples]
+    return sparse.csr_array(sparse.vstack(parts))
 
 
 def _standardised(pooled: Pooled, frame: Projection, scale: Array) -> Any:
@@ -113,23 +107,15 @@ def _standardised(pooled: Pooled, frame: Projection, scale: Array) -> Any:
         scaled.data /= scale[scaled.indices]
         return scaled.astype(np.float32)
     scaled = np.empty((len(pooled), len(scale)), np.float32)
-    sides = zip(
-        pooled.sides,
-        (pooled.source, pooled.target),
-        (pooled.source_rows, pooled.target_rows),
-        strict=True,
-    )
-    for side, sample, rows in sides:
-        for start in range(0, len(rows), _CHUNK_ROWS):
-            chunk = slice(start, start + _CHUNK_ROWS)
-            np.divide(frame.centred(sample.cells[rows[chunk]]), scale, out=scaled[side][chunk])
+    for side, sample in zip(pooled.sides, pooled.samples, strict=True):
+        for start in range(0, len(sample.rows), _CHUNK_ROWS):
+            part = slice(start, start + _CHUNK_ROWS)
+            np.divide(frame.centred(sample.cells[sample.rows[part]]), scale, scaled[side][part])
     return scaled
 
 
 def _variance(matrix: Any) -> Array:
-    rows = matrix.shape[0]
-    return np.asarray(
-        np.maximum(
-            (matrix * matrix).sum(axis=0) / rows - (matrix.sum(axis=0) / rows) ** 2, 1 / rows
-        )
-    )
+    if not is_sparse(matrix):
+        matrix = matrix[:: 1 + len(matrix) // _SKETCH_ROWS]
+    variance = (matrix * matrix).mean(axis=0) - matrix.mean(axis=0) ** 2
+    return np.asarray(np.maximum(variance, 1 / matrix.shape[0]))
