@@ -1,32 +1,24 @@
 """Class scores in, p-values and sets out."""
 
-from __future__ import annotations
-
+from collections.abc import Hashable
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._engine.levels import slack
 from .._inputs import floats
 from .._inputs.floats import NUMBER, PROBABILITY, RATIO
 from .._inputs.labels import Labels, label_vector
-from .._io import check_labels
+from .._io import Part, check_labels
+from .._typing import Array, Backend, Floats, Given, Mask
 from ..scores import ClassScore
-from .calibration import check_given, checked_scores, labels_of
+from .calibration import Calibration, check_given, checked_scores, labels_of
 from .robust import GAMMA, odds_factor, scale_odds
+from .split import SplitDistribution
 from .system import PredictiveSystem, ScoreSystem
 from .unbounded import warn_unbounded
-
-if TYPE_CHECKING:
-    from collections.abc import Hashable
-
-    from numpy.typing import ArrayLike
-
-    from .._io import Part
-    from .._typing import Array, Backend, Floats, Given, Mask
-    from .calibration import Calibration
-    from .split import SplitDistribution
 
 
 class ClassSystem(ScoreSystem):

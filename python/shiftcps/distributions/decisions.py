@@ -1,22 +1,16 @@
 """Choosing each row's action by its expected utility."""
 
-from __future__ import annotations
-
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats
+from .._typing import Array, Indices
 from .base import PredictiveDistribution
 from .summaries import elementwise
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
-
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array, Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,17 @@ with the weights ``(1 - b) * upper + b * lower`` and the test weight ``upper + b
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._engine.caching import cached_property
 from .._engine.levels import MAX_TEST_WEIGHT
 from .._inputs import floats
 from .._inputs.floats import FINITE, RATIO
 from .._io import Part
+from .._typing import Array, Backend, Floats, Side
 from .base import PredictiveDistribution
 from .broadcast import by_row
 from .calibration import Calibration, Columns
@@ -24,11 +26,6 @@ from .robust import Envelope
 from .split import SplitDistribution
 from .system import PredictiveSystem
 from .system_base import System
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array, Backend, Floats, Side
 
 _LOWER, _UPPER = 0, 1
 #: Tables kept for tail probabilities that were asked for before.

@@ -1,23 +1,17 @@
 """Several outputs in, one box that covers them all out."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats
 from .._inputs.floats import POSITIVE
+from .._io import Part
+from .._typing import Array, Backend, Floats, Given
 from ..scores import JointScore, Scaled
-from .calibration import check_given
+from .calibration import Calibration, check_given
 from .system import PredictiveSystem, ScoreSystem
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._io import Part
-    from .._typing import Array, Backend, Floats, Given
-    from .calibration import Calibration
 
 
 class JointSystem(ScoreSystem):

@@ -1,28 +1,22 @@
 """Predicted quantiles or samples in, distributions out."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _engine
 from .._engine.levels import outward_sign
 from .._inputs import floats
+from .._io import Part
+from .._typing import Array, Backend, Side
 from ..scores import KnotScore, checked_levels, knot_matrix, levels_for
 from ..scores.knots import LEAST_SHARE
+from .calibration import Calibration
 from .draws import row_uniforms
 from .knots import KnotDistribution
 from .system import PredictiveSystem, ScoreSystem
-
-if TYPE_CHECKING:
-    from collections.abc import Hashable
-
-    from numpy.typing import ArrayLike
-
-    from .._io import Part
-    from .._typing import Array, Backend, Side
-    from .calibration import Calibration
 
 _WIDTH = floats.Domain(1e-290, 1e290, "a positive width")
 

@@ -1,24 +1,18 @@
 """The half of a distribution's interface that describes its atoms, and guarantees nothing."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats, options
 from .._inputs.floats import NUMBER
+from .._inputs.options import RandomState
+from .._typing import Array
 from .draws import is_seed, row_uniforms
 from .primitives import Primitives
 from .unbounded import warn_unbounded
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from numpy.typing import ArrayLike
-
-    from .._inputs.options import RandomState
-    from .._typing import Array
 
 #: The most values that `atoms` returns: 1.6 GB with their masses.
 MAX_ATOMS = 100_000_000

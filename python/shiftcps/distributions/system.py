@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Hashable, Iterable
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats, options
 from .._inputs.floats import FINITE, NUMBER, POSITIVE, PROBABILITY, RATIO, REFUSED
-from .._typing import Rows
+from .._io import Part
+from .._typing import Backend, Rows, Side
+from ..scores import Score
 from .base import SIDES
 from .calibration import OPTIONAL_INPUTS, Calibration, check_given
 from .split import SplitDistribution
 from .system_base import System
-
-if TYPE_CHECKING:
-    from collections.abc import Hashable, Iterable
-
-    from numpy.typing import ArrayLike
-
-    from .._io import Part
-    from .._typing import Backend, Side
-    from ..scores import Score
 
 _NO_BINS = {None: None}
 

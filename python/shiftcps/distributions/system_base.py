@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from os import PathLike
+from typing import Any, ClassVar, Self
 
 from .. import _engine, _io
+from .._typing import Backend, Given
 from .calibration import Calibration
-
-if TYPE_CHECKING:
-    from collections.abc import Hashable
-    from os import PathLike
-
-    from .._typing import Backend, Given
 
 _KINDS: dict[str, type[System]] = {}
 

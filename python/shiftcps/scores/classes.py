@@ -4,19 +4,14 @@ A higher score means a less plausible class. Equally probable classes get equal 
 further class of probability zero changes no other class's score.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats, options
+from .._typing import Array, Floats, Mask, Vector
 from .base import Score
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array, Floats, Mask, Vector
 
 # A model's probabilities may be off by its rounding, which can be float32's.
 _PROBABILITY = floats.Domain(-1e-6, 1 + 1e-6, "between 0 and 1")

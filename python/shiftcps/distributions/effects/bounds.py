@@ -5,21 +5,16 @@ giving each arm half of a tail's probability keeps that tail's promise. Makarov'
 out as suits each row, which is narrower, but is proved only for distributions that are known.
 """
 
-from __future__ import annotations
-
 from sys import float_info
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._typing import Array, Floats, Side
 from ..base import PredictiveDistribution
 from ..primitives import first_float, just_below
 from ..robust import Envelope, odds_factor, scale_odds
 from .convolution import Convolution
-
-if TYPE_CHECKING:
-    from ..._typing import Array, Floats, Side
-    from .paired import Independent
+from .paired import Independent
 
 
 def _least_share(a: PredictiveDistribution, b: PredictiveDistribution, y: Floats) -> Array:

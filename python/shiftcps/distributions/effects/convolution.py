@@ -1,22 +1,17 @@
 """The effect for new units, if the two arms' errors are independent."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..._engine.caching import cached_property
-from ..._typing import Rows
+from ..._typing import Array, Floats, Indices, Rows
+from ..base import PredictiveDistribution
 from ..split import SplitDistribution
 from .difference import MAX_LISTED, Difference
 from .offset import ROUNDING, Offset
 from .paired import Independent
 from .swept import SweptDifference
-
-if TYPE_CHECKING:
-    from ..._typing import Array, Floats, Indices
-    from ..base import PredictiveDistribution
 
 
 class Convolution(Independent, Offset):
@@ -56,12 +51,12 @@ class Convolution(Independent, Offset):
         return SplitDistribution(self.difference.listed, Rows(np.zeros(len(self)), tests))
 
     @cached_property
-    def offset(self) -> Array:  # type: ignore[override]
+    def offset(self) -> Array:
         """The differences of the arms' predictions."""
         return self.treated.rows.y_hat - self.control.rows.y_hat
 
     @cached_property
-    def _error(self) -> Floats:  # type: ignore[override]
+    def _error(self) -> Floats:
         # Only atoms that outcomes can hit exactly need it, and an outlier must not blur the rest.
         ties = sum(term.largest_tie for term in self.difference.terms)
         predictions: Array = np.abs(self.treated.rows.y_hat) + np.abs(self.control.rows.y_hat)

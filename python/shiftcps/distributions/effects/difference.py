@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from math import isqrt
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import _engine
 from ..._engine.caching import cached_property
+from ..._engine.protocol import Pairs
+from ..._typing import Array, Floats
 from ..calibration import Calibration, Columns
-
-if TYPE_CHECKING:
-    from ..._engine.protocol import Pairs
-    from ..._typing import Array, Floats
 
 #: The most pairs that are listed in a table, where a query is one search.
 MAX_LISTED = 1 << 20

@@ -1,24 +1,18 @@
 """The distribution of more differences than a table can list, from passes over both arms."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from math import inf
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..._engine.levels import slack, weight_at
-from ..._typing import Rows
+from ..._typing import Array, Floats, Indices, Rows, Side
 from ..base import PredictiveDistribution
 from ..broadcast import by_row
 from ..primitives import CHUNK_ATOMS
 from ..summaries import MAX_ATOMS
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ..._typing import Array, Floats, Indices, Side
-    from .difference import Difference
+from .difference import Difference
 
 
 class SweptDifference(PredictiveDistribution):

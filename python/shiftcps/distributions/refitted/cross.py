@@ -1,22 +1,17 @@
 """The distribution of a cross-conformal system: one sorted table for each fold."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ... import _engine
 from ..._engine.caching import cached_property
+from ..._engine.protocol import Runs, Table
 from ..._engine.sums import running_sums
-from ..._typing import Rows
+from ..._typing import Array, Codes, Floats, Indices, Rows, Side
 from ..base import PredictiveDistribution
 from ..calibration import Calibration, Columns
-
-if TYPE_CHECKING:
-    from ..._engine.protocol import Runs, Table
-    from ..._typing import Array, Codes, Floats, Indices, Side
-    from .weights import Weights
+from .weights import Weights
 
 #: Fewer searches than this do not repay a call to the engine, so small folds are asked together.
 _SEARCHES = 8192

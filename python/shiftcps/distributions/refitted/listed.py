@@ -1,22 +1,17 @@
 """The distribution of a full conformal system, which works out each row's atoms afresh."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from ... import _engine
+from ..._engine.protocol import Table
+from ..._typing import Array, Floats, Indices, Rows, Side
 from ..base import PredictiveDistribution
 from ..broadcast import take
 from ..primitives import tabulate
 from .weights import Weights
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from ..._engine.protocol import Table
-    from ..._typing import Array, Floats, Indices, Rows, Side
 
 #: With more labels a row than this, sorting the atoms is faster than comparing with each label.
 _FEW_LABELS = 32
