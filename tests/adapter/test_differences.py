@@ -70,12 +70,11 @@ def test_an_unseen_bin_is_unbounded(peer):
 
 def test_a_bin_with_too_few_rows_has_every_class(peer):
     theirs, mine = (
-        each.ConformalClassifier()
-        .fit(R[:3], bins=np.zeros(3))
-        .predict_set(np.array([[1.0, 50]]), bins=ZERO)
-        for each in (peer, ours)
+        each.ConformalClassifier().fit(R[:3], bins=np.zeros(3)) for each in (peer, ours)
     )
-    assert_array_equal([theirs, mine], [[[0, 0]], [[1, 1]]])
+    assert_array_equal(theirs.predict_set(np.array([[1.0, 50]]), bins=ZERO), [[0, 0]])
+    with pytest.warns(InsufficientCalibrationWarning):
+        assert_array_equal(mine.predict_set([[1, 50]], bins=ZERO), [[1, 1]])
 
 
 def test_a_level_that_ties_exactly_is_not_lost_to_rounding(peer):
@@ -177,6 +176,7 @@ SILENT_THERE = {
         ZERO, y=1.0
     ),
     "sigmas was not given": lambda p: system(p, R).predict(ZERO, sigmas=ONE, y=1.0),
+    "bins was not given": lambda p: system(p, R).predict(ZERO, bins=ONE, y=1.0),
     "likelihood_ratios was not given": lambda p: (
         p.ConformalRegressor().fit(R).predict(ZERO, likelihood_ratios=ONE)
     ),

@@ -141,7 +141,7 @@ def test_p_values_are_the_same_for_the_same_random_numbers(peer, data, names, mo
         each.ConformalPredictiveSystem()
         .fit(cal.y - cal.y_hat, **pick(cal, names))
         .predict(test.y_hat, y=test.y, **pick(test, names), **seed)
-        for each, seed in ((ours, {"random_state": 1}), (peer, {}))
+        for each, seed in ((ours, {"random_state": np.random.default_rng(1)}), (peer, {}))
     )
     assert_allclose(mine, theirs, atol=1e-12)
 
@@ -196,7 +196,7 @@ def test_a_system_of_samples_gives_the_same_p_values(peer, data, monkeypatch):
         each.base.ConformalPredictiveSystemWithCDF()
         .fit(scores, **pick(cal, OPTIONAL[1:]))
         .predict(Sampler().predict(test.X), y=test.y, **pick(test, OPTIONAL[1:]), **seed)
-        for each, seed in ((ours, {"random_state": 1}), (peer, {}))
+        for each, seed in ((ours, {"random_state": np.random.default_rng(1)}), (peer, {}))
     )
     assert_allclose(mine, theirs, atol=1e-12)
 
@@ -206,7 +206,8 @@ def test_a_system_of_samples_gives_the_same_p_values(peer, data, monkeypatch):
 def test_a_classifier_gives_the_same_sets_and_metrics(peer, data, score, mode):
     cal, test = data.cal, data.test
     y_cal, y_test = (np.array(["c", "a", "b"])[np.digitize(r.y, [-1, 1])] for r in (cal, test))
-    forest = RandomForestClassifier(30, oob_score=True, random_state=0).fit(cal.X, y_cal)
+    forest = RandomForestClassifier(30, oob_score=True, random_state=0)
+    forest.fit(cal.X if mode == "oob" else cal.X[:, ::-1], y_cal)
     options = {} if mode == "plain" else {mode: cal.bins if mode == "bins" else True}
     mine, theirs = (
         each.WrapClassifier(forest).calibrate(

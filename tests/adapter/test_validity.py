@@ -9,8 +9,8 @@ from scipy.stats import kstest
 
 from shiftcps import PredictiveSystem
 from shiftcps.crepes_weighted import WrapClassifier, WrapProbabilisticRegressor, WrapRegressor
+from shiftcps.crepes_weighted._steps import StepDistribution
 from shiftcps.crepes_weighted.base import ConformalPredictiveSystemWithCDF, calculate_crps
-from shiftcps.distributions.steps import StepDistribution
 
 TRIALS, ROWS = 2000, 100
 ERROR = 3 * np.sqrt(0.8 * 0.2 / TRIALS)

@@ -160,7 +160,7 @@ def test_a_released_pickle_that_holds_labels_opens():
     np.testing.assert_equal(system.p_values([[2.5], [2.5]], bins=DATES), expected)
 
 
-@pytest.mark.parametrize("argument", ["likelihood_ratios", "sigmas", "bins"])
+@pytest.mark.parametrize("argument", ["residuals", "likelihood_ratios", "sigmas", "bins"])
 @pytest.mark.parametrize(
     "lazy",
     [pl.LazyFrame({"a": [1, 2]}), da.ones(2), dd.from_pandas(pd.DataFrame({"a": [1, 2]}))],

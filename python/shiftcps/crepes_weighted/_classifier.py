@@ -1,23 +1,16 @@
 """P-values and sets from the scores of classes."""
 
-from __future__ import annotations
-
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._inputs.options import taus
-from ..distributions.class_system import ClassSystem
-from ._metrics import Metrics, Results, get_test_results, timed, wanted
-from ._predictor import ConformalPredictor, Unfitted
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._inputs.options import RandomState
-    from .._typing import Array, Indices
-    from ..distributions.class_system import Mask
+from .._inputs import floats
+from .._inputs.options import RandomState
+from .._typing import Array, Indices
+from ..distributions import ClassSystem, row_uniforms
+from ._metrics import Metrics, Results, get_test_results, timed, times
+from ._predictor import ConformalPredictor
 
 
 class ConformalClassifier(ConformalPredictor):
@@ -30,8 +23,6 @@ class ConformalClassifier(ConformalPredictor):
     >>> ConformalClassifier().fit(range(1, 20)).predict_set([[1, 18, 19]], confidence=0.9)
     array([[1, 1, 0]])
     """
-
-    _classes: ClassSystem = Unfitted()  # type: ignore[assignment]
 
     def fit(
         self,
@@ -48,13 +39,10 @@ class ConformalClassifier(ConformalPredictor):
             The score of each row's true class; higher means less plausible.
         bins, likelihood_ratios : array-like of shape (n,), optional
             Whichever are given here must be given at prediction too, and no other.
-
-        Returns
-        -------
-        self
         """
         return self._fit(alphas, bins, likelihood_ratios)
 
+    @timed("time_predict")
     def predict_p(
         self,
         alphas: ArrayLike,
@@ -64,25 +52,14 @@ class ConformalClassifier(ConformalPredictor):
         likelihood_ratios: ArrayLike | None = None,
         random_state: RandomState = None,
     ) -> Array:
-        """Give smoothed p-values.
+        """Give (m, classes) smoothed p-values, as for `predict_set`; `confidence` is not used."""
+        self._check_fitted()
+        tau = _taus(alphas, random_state)
+        return self._classes.p_values(
+            alphas, tau=tau, likelihood_ratios=likelihood_ratios, bins=bins
+        )
 
-        Parameters
-        ----------
-        alphas : array-like of shape (m, classes)
-        bins, likelihood_ratios : array-like of shape (m,), optional
-        confidence : float
-            Not used.
-        random_state : int, Generator or None, default=None
-
-        Returns
-        -------
-        ndarray of shape (m, classes)
-        """
-        started, tau = perf_counter(), _taus_for(alphas, random_state)
-        p = self._classes.p_values(alphas, tau=tau, likelihood_ratios=likelihood_ratios, bins=bins)
-        self.time_predict = perf_counter() - started
-        return p
-
+    @timed("time_predict")
     def predict_set(
         self,
         alphas: ArrayLike,
@@ -109,12 +86,12 @@ class ConformalClassifier(ConformalPredictor):
         ndarray of int, of shape (m, classes)
             1 for a class in the set, otherwise 0.
         """
-        started = perf_counter()
-        sets = self._sets(alphas, bins, confidence, smoothing, likelihood_ratios, random_state)
-        members = sets.astype(np.int64)
-        self.time_predict = perf_counter() - started
-        return members
+        self._check_fitted()
+        tau = _taus(alphas, random_state) if smoothing else None
+        given: Any = {"tau": tau, "likelihood_ratios": likelihood_ratios, "bins": bins}
+        return self._classes.sets(alphas, confidence, **given).astype(np.int64)
 
+    @timed("time_evaluate")
     def evaluate(
         self,
         alphas: ArrayLike,
@@ -142,39 +119,39 @@ class ConformalClassifier(ConformalPredictor):
         >>> classifier.evaluate([[1, 50]], ["a", "b"], ["a"], metrics=["error", "avg_c"])
         {'error': 0.0, 'avg_c': 1.0}
         """
-        started, names = perf_counter(), wanted(metrics)
-        sets = self._sets(alphas, bins, confidence, smoothing, likelihood_ratios, random_state)
-        return timed(get_test_results(sets, classes, y, names), names, self.time_fit, self, started)
+        given: Any = {"likelihood_ratios": likelihood_ratios, "random_state": random_state}
+        sets = self.predict_set(alphas, bins, confidence, smoothing, **given)
+        return get_test_results(sets, classes, y, metrics) | times(self, metrics)
 
+    @timed("time_fit")
     def _fit(
         self, alphas: Any, bins: Any, ratios: Any, columns: Any = None, classes: Any = None
     ) -> Self:
         """Calibrate, by class if given each row's column among the `classes`."""
-        started = perf_counter()
-        self._classes = ClassSystem(alphas, likelihood_ratios=ratios, bins=bins, classes=columns)
-        self._adopt(self._classes._system, started)
-        self.normalized, self._class_labels = None, classes
+        system = ClassSystem(alphas, likelihood_ratios=ratios, bins=bins, classes=columns)
+        self._classes, self._class_labels = system, classes
+        self._adopt(system.score_system).normalized = None
         return self
 
-    def _sets(
-        self, alphas: Any, bins: Any, confidence: float, smoothing: bool, ratios: Any, seed: Any
-    ) -> Mask:
-        tau = _taus_for(alphas, seed) if smoothing else None
-        return self._classes.sets(alphas, confidence, tau=tau, likelihood_ratios=ratios, bins=bins)
-
-    def _scores(self) -> Array:
+    def _scores(self) -> Any:
         return -super()._scores()
 
     def _bin_labels(self) -> Any:
-        groups, bins, width = super()._bin_labels(), self._classes._bins, self._classes._width
-        if bins is None:
-            return np.asarray(self._class_labels)[groups] if width else None
-        labels = list(bins.codes)
-        if not width:
-            return np.array(labels)
-        return [(labels[group // width], self._class_labels[group % width]) for group in groups]
+        if not self._classes.by_class:
+            return np.array(self._classes.bins)
+        pairs = [(label, self._class_labels[column]) for label, column in self._classes.groups]
+        return pairs if self._classes.bins else np.array([label for _, label in pairs])
 
 
-def _taus_for(alphas: Any, random_state: RandomState) -> Array:
+class RowSeed(NamedTuple):
+    """A seed, with a hash of each row to draw by in place of its scores."""
+
+    seed: int
+    hashes: Any
+
+
+def _taus(alphas: Any, random_state: Any) -> Array:
     """Draw one for each row, so that a row's p-values keep the order of its scores."""
-    return taus(len(alphas) if hasattr(alphas, "__len__") else 1, random_state)
+    if isinstance(random_state, RowSeed):
+        return row_uniforms(*random_state)
+    return row_uniforms(random_state, floats.array(alphas, "alphas", floats.NUMBER))

@@ -1,76 +1,46 @@
 """Distributions written out atom by atom, which crepes-weighted calls cpds."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _engine
 from .._inputs import floats
-from ..distributions.base import MAX_ATOMS
-from ..distributions.split import SplitDistribution
-from ..distributions.steps import StepDistribution
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array
-
-#: Atoms scored at a time: few enough to stay in the cache.
-_CHUNK = 1 << 15
+from .._typing import Array
+from ..distributions import MAX_ATOMS
 
 
-def cpds(dist: Any, by_bins: bool) -> Array | list[Array] | dict[int, Array]:
+def cpds(dist: Any, calibration: Any, by_bins: bool) -> Array | list[Array] | dict[int, Array]:
     """List each row's atoms and masses, as `ConformalPredictiveSystem.predict` describes."""
-    split = _split(dist)
-    scores, weights, edges = split._scores._points
-    if split._scores.labels is None:
-        _check_size(len(dist) * len(scores))
-        return _atoms(dist, scores, weights)
-    codes = np.broadcast_to(split._bins, len(dist))
-    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    scores, weights, edges = calibration.points
+    codes = getattr(dist, "inner", dist).rows.bins
+    codes = np.broadcast_to(0 if codes is None else codes, len(dist))
+    sizes = np.bincount(codes, minlength=1)
     edges = edges.take(np.arange(len(sizes) + 1), mode="clip")  # an unseen bin has no atoms
-    _check_size(int(sizes @ np.diff(edges)))
-    ends, grouped = sizes.cumsum(), {}
-    for code in np.flatnonzero(sizes).tolist():
-        rows, own = order[ends[code] - sizes[code] : ends[code]], slice(*edges[code : code + 2])
-        grouped[code] = _atoms(dist._take(rows), scores[own], weights[own])
-    if by_bins:
-        return grouped
-    in_bin_order = [row for group in grouped.values() for row in group]
-    return [in_bin_order[position] for position in np.argsort(order).tolist()]
-
-
-def _split(dist: Any) -> SplitDistribution:
-    """Return the distribution that holds the scores and their weights."""
-    return dist if type(dist) is SplitDistribution else dist._of_scores
-
-
-def _check_size(atoms: int) -> None:
-    if atoms > MAX_ATOMS:
+    if (total := int(sizes @ np.diff(edges))) > MAX_ATOMS:
         raise ValueError(
-            f"return_cpds would give {atoms:,} atoms, but the limit is {MAX_ATOMS:,}. "
+            f"return_cpds would give {total:,} atoms, but the limit is {MAX_ATOMS:,}. "
             "Ask for fewer rows at a time, or for p-values and percentiles, which need no atoms."
         )
+    if not calibration.given.bins:
+        return _atoms(dist, scores, weights)
+    order = np.argsort(codes, kind="stable")
+    grouped = {
+        code: _atoms(dist[rows], scores[(own := slice(*edges[code : code + 2]))], weights[own])
+        for code, rows in enumerate(np.split(order, sizes.cumsum()[:-1]))
+        if len(rows)
+    }
+    in_bin_order = [row for group in grouped.values() for row in group]
+    return grouped if by_bins else [in_bin_order[at] for at in np.argsort(order).tolist()]
 
 
 def _atoms(dist: Any, scores: Array, weights: Array) -> Array:
     """Return (m, n, 2) atoms and masses, for rows of one bin."""
     # Two contiguous planes fill, and later read, much faster than interleaved pairs.
     planes = np.empty((2, len(dist), len(scores)))
-    values = planes[0]
-    if type(dist) is SplitDistribution:
-        y_hat, _, sigmas, _ = dist._rows
-        if sigmas is not None:
-            scores = np.multiply(np.asarray(sigmas).reshape(-1, 1), scores, out=values)
-        np.add(y_hat[:, None], scores, out=values)
-    elif type(dist) is StepDistribution:
-        values[:] = dist._place(scores)
-    else:
-        values[:] = dist._to_labels(scores[None], np.zeros(len(scores)))
-    # All but the test mass lies below infinity.
-    np.multiply(_split(dist)._cdf(np.inf, 0.0)[:, None], weights, out=planes[1])
+    planes[0] = dist.labels_at(scores)
+    np.multiply(1 - dist.test_mass[:, None], weights, out=planes[1])
     return planes.transpose(1, 2, 0)
 
 
@@ -110,10 +80,9 @@ def calculate_crps(
     placed = masses.sum(axis=1, keepdims=True)
     if not placed.all():
         return np.inf  # a row without atoms, as for `PredictiveDistribution.crps`
-    engine, step = _engine.load(_engine.backend()), max(1, _CHUNK // pairs.shape[1])
-    parts = (slice(start, start + step) for start in range(0, len(labels), step))
-    scores = [engine.listed_crps(values[at], masses[at] / placed[at], labels[at]) for at in parts]
-    return float(np.concatenate(scores).mean())
+    return float(
+        _engine.load(_engine.backend()).listed_crps(values, masses / placed, labels).mean()
+    )
 
 
 def get_crps(
@@ -127,22 +96,9 @@ def get_crps(
 ) -> float:
     """Add up one row's CRPS from the squared errors of its distribution function.
 
-    Parameters
-    ----------
-    cpd_index : int
-        The position of the last atom below `y`, or -1.
-    lower_errors, higher_errors : ndarray of shape (n - 1,)
-        The squared error between each atom and the next, if `y` is above them, and if below.
-    widths : ndarray of shape (n - 1,)
-        The gaps between the scores, which `sigma` scales to those between the atoms.
-    sigma : float
-    cpd : ndarray of shape (n,)
-        The atoms, in increasing order.
-    y : float
-
-    Returns
-    -------
-    float
+    `cpd` holds the n atoms in increasing order, and `cpd_index` is the last below `y`, or -1. For
+    each of the n - 1 gaps, `widths` is its size before scaling by `sigma`, and `lower_errors` and
+    `higher_errors` are its squared error if `y` is above it, and if below.
 
     Examples
     --------

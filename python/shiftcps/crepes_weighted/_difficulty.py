@@ -1,26 +1,23 @@
 """crepes-weighted's difficulty, on shiftcps's neighbours and ensembles."""
 
-from __future__ import annotations
-
-import threading
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats, options
-from .._inputs.rows import row_count
+from .._inputs.rows import row_count, row_hashes
+from .._inputs.tables import Schema
+from .._typing import Array, Mask
 from ..estimators.models.ensemble import Ensemble
 from ..estimators.models.neighbors import NeighborDifficulty
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array
-    from ..distributions.class_system import Mask
+from ..estimators.models.wrapped import in_training_order, snapshot
 
 
 class DifficultyEstimator:
     """Estimate sigmas from nearest neighbours, or from the variance of an ensemble.
+
+    With neighbours it keeps the rows of `fit`, and so does its pickle.
 
     Examples
     --------
@@ -29,9 +26,8 @@ class DifficultyEstimator:
     array([1.01, 5.01])
     """
 
-    def __init__(self) -> None:
-        self.fitted = False
-        self.estimator_type: str | None = None
+    fitted: bool = False
+    estimator_type: str | None = None
 
     def fit(
         self,
@@ -65,24 +61,21 @@ class DifficultyEstimator:
             Added last, to keep sigmas above zero.
         oob : bool, default=False
             Whether to keep the measure of each row of `X`, made without that row, for `apply`.
-
-        Returns
-        -------
-        self
         """
-        beta, own = floats.scalar(beta, "beta", floats.RATIO), None
+        beta = floats.scalar(beta, "beta", floats.RATIO)
         if X is None and (learner is None or oob or scaler):
             raise ValueError("X is needed, except for a learner with oob=False and scaler=False")
-        measure: _Neighbors | _Variance
-        if learner is None:
-            measure = _Neighbors(X, y, residuals, options.count(k, "k", 1))
-            own = measure(None) if oob or scaler else None
-            self.target_type = measure.target_type
-        else:
-            measure = _Variance(learner, X if oob else None)
-            own = measure.of_training_rows(X, oob) if oob or scaler else None
-        self._measure, self._own = measure, own
-        self._range = _UnitRange(own) if scaler and own is not None else None
+        schema = None if X is None else Schema.of(X)
+        measure = _Neighbors(X, y, residuals, k) if learner is None else _Variance(learner)
+        has_labels = learner is None and (y is not None or residuals is not None)
+        own = measure.of_own_rows(X, oob) if oob or scaler or has_labels else None
+        self._measure, self._schema, self._own, self._seen = measure, schema, own, None
+        if schema is not None and (has_labels or (oob and learner is not None)):
+            self._seen = np.unique(row_hashes(schema.read(X)), return_index=True)
+        self._range = _UnitRange(own) if scaler and own is not None else np.asarray
+        self.target_type = (
+            "residuals" if residuals is not None else "none" if y is None else "labels"
+        )
         self.y, self.residuals, self.learner = y, residuals, learner
         self.k, self.scaler, self.beta, self.oob = k, scaler, beta, oob
         self.estimator_type, self.fitted = "knn" if learner is None else "variance", True
@@ -104,8 +97,22 @@ class DifficultyEstimator:
             raise RuntimeError("this DifficultyEstimator is not fitted: call fit first")
         if X is None and not self.oob:
             raise ValueError("X is needed, unless fit had oob=True")
-        sigmas: Any = self._own if X is None else self._measure(X)
-        return np.asarray((sigmas if self._range is None else self._range(sigmas)) + self.beta)
+        sigmas: Any = self._own if X is None else self._measured(X)
+        return np.asarray(self._range(sigmas) + self.beta)
+
+    def _measured(self, X: Any) -> Array:
+        if not row_count(X):
+            return np.empty(0)
+        floats.refuse_masked(X, "X")
+        if self._schema is None:
+            return self._measure(X)
+        sigmas = self._measure(X := self._schema.align(X))
+        if self._seen is not None and self._own is not None:
+            # A row of `fit` is measured without itself, or its sigma would know its label.
+            (keys, places), asked = self._seen, row_hashes(self._schema.read(X))
+            at = keys.searchsorted(asked).clip(max=len(keys) - 1)
+            sigmas = np.where(keys[at] == asked, self._own[places[at]], sigmas)
+        return sigmas
 
     def __repr__(self) -> str:
         state = f"fitted={self.fitted}"
@@ -133,66 +140,60 @@ class _Neighbors:
         points = floats.array(X, "X")
         if points.ndim != 2 or not points.size:
             raise ValueError(f"X must have rows and columns, but has shape {points.shape}")
-        self.target_type = (
-            "residuals" if residuals is not None else "none" if y is None else "labels"
+        self._range, self._shape, self._k = (
+            _UnitRange(points),
+            points.shape,
+            options.count(k, "k", 1),
         )
-        self._range, self._shape, self._k = _UnitRange(points), points.shape, k
-        measure: Any = "distance" if self.target_type == "none" else self.target_type
+        measure: Any = (
+            "residuals" if residuals is not None else "distance" if y is None else "labels"
+        )
         self._difficulty = NeighborDifficulty(measure, n_neighbors=k, standardize=False)
         self._difficulty.fit(self._range(points), y if residuals is None else residuals)
 
     def __call__(self, X: Any) -> Array:
-        points, (rows, width) = None, self._shape
-        if X is not None:
-            points = floats.array(X, "X")
-            if points.shape[1:] != (width,):
-                raise ValueError(f"X must have shape (rows, {width}), but has shape {points.shape}")
-            points = self._range(points)
-        measure = self._difficulty.predict_raw(points)
-        return measure * min(self._k, rows - (X is None)) if self.target_type == "none" else measure
+        points = floats.array(X, "X")
+        if points.shape[1:] != (width := self._shape[1],):
+            raise ValueError(f"X must have shape (rows, {width}), but has shape {points.shape}")
+        return self._summed(self._difficulty.predict_raw(self._range(points)), self._shape[0])
+
+    def of_own_rows(self, X: Any, oob: bool) -> Array:
+        return self._summed(self._difficulty.predict_raw(), self._shape[0] - 1)
+
+    def _summed(self, means: Array, rows: int) -> Array:
+        return means * min(self._k, rows) if self._difficulty.measure == "distance" else means
 
 
-class _Variance:
-    def __init__(self, learner: Any, training_rows: Any) -> None:
-        self._ensemble = Ensemble(learner)
-        if not self._ensemble.has_members:
+class _Variance(Ensemble):
+    def __init__(self, learner: Any) -> None:
+        super().__init__(snapshot(learner))
+        if not self.has_members:
             raise ValueError(
                 "learner must be a trained ensemble whose estimators_ each predict the label, "
                 f"such as a random forest; got {type(learner).__name__}"
             )
-        self._training_rows = None if training_rows is None else np.array(training_rows)
+
+    def members(self, X: Any) -> Array:
+        """Count a classifier's member as the position of its class, as crepes-weighted does."""
+        outputs = super().members(in_training_order(self.model, X))
+        return outputs if outputs.ndim == 2 else outputs.argmax(axis=2).astype(np.float64)
 
     def __call__(self, X: Any) -> Array:
-        if not row_count(X):
-            return np.empty(0)
-        # Members agree too well on rows that they were trained on.
-        if self._training_rows is not None and np.array_equal(self._training_rows, X):
-            return self.of_training_rows(X, True)
-        return np.square(self._ensemble.spread(X))
+        return np.square(self.spread(X))
 
-    def of_training_rows(self, X: Any, oob: bool) -> Array:
+    def of_own_rows(self, X: Any, oob: bool) -> Array:
         """Measure rows out of bag where that can be done, and insist on it with `oob`."""
-        ensemble = self._ensemble
-        if ensemble.is_bagged and getattr(ensemble.model, "_n_samples", None) == row_count(X):
-            spread = ensemble.out_of_bag(X)[1]
-            if floats.all_finite(spread):
-                return np.square(spread)
+        has_trees = hasattr(self.model.estimators_[0], "tree_")
+        if self.is_bagged and (self.was_trained_on(X) if has_trees else oob):
+            variances = np.square(self.out_of_bag(X)[1])
+            if floats.all_finite(variances):
+                return variances
         if oob:
             raise ValueError(
                 "oob=True needs a bagged learner, the rows that it was trained on, and enough "
                 "members that each row is left out by one"
             )
-        return np.square(ensemble.spread(X))
-
-
-class _Bootstrap(threading.local):
-    """Each thread's generator, as seeding one again is much quicker than making one."""
-
-    def __init__(self) -> None:
-        self.generator = np.random.RandomState()
-
-
-_bootstrap = _Bootstrap()
+        return self(X)
 
 
 def get_oob(seed: int, n_samples: int) -> Mask:
@@ -208,7 +209,4 @@ def get_oob(seed: int, n_samples: int) -> Mask:
     array([False, False,  True, False])
     """
     rows = options.count(n_samples, "n_samples", 1)
-    left_out = np.ones(rows, bool)
-    _bootstrap.generator.seed(seed)
-    left_out[_bootstrap.generator.randint(0, rows, rows)] = False
-    return left_out
+    return np.isin(np.arange(rows), np.random.RandomState(seed).randint(0, rows, rows), invert=True)

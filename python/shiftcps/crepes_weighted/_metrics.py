@@ -1,41 +1,62 @@
 """crepes-weighted's metrics, under its names and in its order."""
 
-from __future__ import annotations
-
+from collections.abc import Callable, Collection
+from functools import wraps
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats, options
-from ._arguments import class_columns
+from .._typing import Array
+from ..evaluation.class_metrics import evaluate_sets
 
-if TYPE_CHECKING:
-    from collections.abc import Collection
-
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array
-
-Metrics: TypeAlias = "Collection[str] | None"
+Metrics: TypeAlias = Collection[str] | None
 Results: TypeAlias = dict[str, Any]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-INTERVAL_METRICS = frozenset(("error", "eff_mean", "eff_med"))
 _NAMES = (
     *("error", "eff_mean", "eff_med", "CRPS", "coverage_q", "dispersion"),
     *("avg_c", "one_c", "empty", "time_fit", "time_evaluate"),
 )
-_ALL = frozenset(_NAMES)
 
 
-def wanted(metrics: Metrics) -> frozenset[str]:
+def timed(attribute: str) -> Callable[[Method], Method]:
+    """Make a method record its seconds in an attribute, and in the metric of that name."""
+
+    def decorate(method: Method) -> Method:
+        @wraps(method)
+        def run(self: Any, *arguments: Any, **named: Any) -> Any:
+            started = perf_counter()
+            result = method(self, *arguments, **named)
+            setattr(self, attribute, perf_counter() - started)
+            if isinstance(result, dict) and attribute in result:
+                result[attribute] = getattr(self, attribute)
+            return result
+
+        return cast(Method, run)
+
+    return decorate
+
+
+def wanted(metrics: Metrics) -> Collection[str]:
     """Check the names. Those of another kind of predictor pass, so one list can serve several."""
-    if metrics is None:
-        return _ALL
-    names = frozenset([metrics] if isinstance(metrics, str) else metrics)
-    for name in names - _ALL:
+    names = _NAMES if metrics is None else [metrics] if isinstance(metrics, str) else list(metrics)
+    for name in names:
         options.choice(name, "each of metrics", _NAMES)
     return names
+
+
+def chosen(metrics: Metrics, **results: Any) -> Results:
+    """Keep the results that were asked for."""
+    names = wanted(metrics)
+    return {name: value for name, value in results.items() if name in names}
+
+
+def times(predictor: Any, metrics: Metrics) -> Results:
+    """Return the times that were asked for. `timed` fills in that of the evaluation."""
+    return chosen(metrics, time_fit=predictor.time_fit, time_evaluate=None)
 
 
 def true_labels(y: ArrayLike, rows: int) -> Array:
@@ -45,30 +66,12 @@ def true_labels(y: ArrayLike, rows: int) -> Array:
     return floats.vector(y, "y", rows=rows)
 
 
-def interval_results(bounds: Array, y: Array, names: frozenset[str]) -> Results:
+def interval_results(bounds: Array, y: ArrayLike, metrics: Metrics) -> Results:
     """Score (m, 2) intervals."""
-    low, high, rows = bounds[:, 0], bounds[:, 1], len(y)
-    results: Results = {}
-    if "error" in names:
-        results["error"] = int(np.count_nonzero((y < low) | (y > high))) / rows
-    widths = high - low
-    if "eff_mean" in names:
-        results["eff_mean"] = float(widths.sum()) / rows
-    if "eff_med" in names:
-        # Sorting is vectorised, and beats np.median's selection on widths, which are often equal.
-        widths.sort()
-        results["eff_med"] = float(widths[(rows - 1) // 2] + widths[rows // 2]) / 2
-    return results
-
-
-def timed(results: Results, names: frozenset[str], fit: Any, owner: Any, started: float) -> Results:
-    """Record on `owner` how long an evaluation took, and add the times that were asked for."""
-    owner.time_evaluate = perf_counter() - started
-    if "time_fit" in names:
-        results["time_fit"] = fit
-    if "time_evaluate" in names:
-        results["time_evaluate"] = owner.time_evaluate
-    return results
+    (low, high), labels = bounds.T, true_labels(y, len(bounds))
+    error, widths = float(np.mean((labels < low) | (labels > high))), high - low
+    mean, median = float(widths.mean()), float(np.median(widths))
+    return chosen(metrics, error=error, eff_mean=mean, eff_med=median)
 
 
 def get_test_results(
@@ -95,16 +98,12 @@ def get_test_results(
     >>> get_test_results([[1, 1], [0, 1]], ["a", "b"], ["a", "a"], ["error", "avg_c"])
     {'error': 0.5, 'avg_c': 1.5}
     """
-    names, sets = wanted(metrics), np.asarray(prediction_sets)
-    if sets.ndim != 2 or not len(sets):
-        raise ValueError(f"there must be sets to evaluate, as a matrix; got shape {sets.shape}")
-    rows, members = len(sets), sets.astype(bool, copy=False)
-    covered = int(np.count_nonzero(members[np.arange(rows), class_columns(classes, y, sets.shape)]))
-    by_size = np.bincount(members.sum(axis=1), minlength=2)
-    counts = {
-        "error": rows - covered,
-        "avg_c": np.count_nonzero(members),
-        "one_c": by_size[1],
-        "empty": by_size[0],
-    }
-    return {name: int(count) / rows for name, count in counts.items() if name in names}
+    sets = np.asarray(prediction_sets, bool)
+    found = evaluate_sets(sets, np.zeros(sets.shape), y, classes=classes)
+    return chosen(
+        metrics,
+        error=1 - found.coverage,
+        avg_c=found.size,
+        one_c=found.singletons,
+        empty=found.empty,
+    )

@@ -1,26 +1,15 @@
 """Symmetric intervals from residuals."""
 
-from __future__ import annotations
-
 from math import inf
-from time import perf_counter
-from typing import TYPE_CHECKING, Self
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from .._inputs import floats
-from ..distributions.system import PredictiveSystem
-from ._arguments import limits
-from ._metrics import Metrics, Results, interval_results, timed, true_labels, wanted
-from ._predictor import ConformalPredictor
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array
+from .._typing import Array
+from ._metrics import Metrics, Results, interval_results, timed, times
+from ._predictor import ResidualPredictor
 
 
-class ConformalRegressor(ConformalPredictor):
+class ConformalRegressor(ResidualPredictor):
     """Intervals centred on the predictions, under the assumptions of `PredictiveSystem`.
 
     Examples
@@ -29,34 +18,7 @@ class ConformalRegressor(ConformalPredictor):
     array([[ 91., 109.]])
     """
 
-    _descending = True
-
-    def fit(
-        self,
-        residuals: ArrayLike,
-        sigmas: ArrayLike | None = None,
-        bins: ArrayLike | None = None,
-        likelihood_ratios: ArrayLike | None = None,
-    ) -> Self:
-        """Calibrate.
-
-        Parameters
-        ----------
-        residuals : array-like of shape (n,)
-            ``y - y_hat`` on rows that the model never saw.
-        sigmas, bins, likelihood_ratios : array-like of shape (n,), optional
-            Whichever are given here must be given at prediction too, and no other.
-
-        Returns
-        -------
-        self
-        """
-        started = perf_counter()
-        sizes = np.abs(floats.vector(residuals, "residuals"))
-        return self._adopt(
-            PredictiveSystem(sizes, likelihood_ratios=likelihood_ratios, sigmas=sigmas, bins=bins),
-            started,
-        )
+    _symmetric = True
 
     def predict(
         self,
@@ -82,14 +44,9 @@ class ConformalRegressor(ConformalPredictor):
         -------
         ndarray of shape (m, 2)
         """
-        started = perf_counter()
-        low, high = limits(y_min, y_max)
-        bounds = self._system.predict(
-            y_hat, likelihood_ratios=likelihood_ratios, sigmas=sigmas, bins=bins
-        ).symmetric_interval(confidence, y_min=low, y_max=high)
-        self.time_predict = perf_counter() - started
-        return bounds
+        return self._intervals((y_hat, sigmas, bins, likelihood_ratios), confidence, y_min, y_max)
 
+    @timed("time_evaluate")
     def evaluate(
         self,
         y_hat: ArrayLike,
@@ -117,7 +74,5 @@ class ConformalRegressor(ConformalPredictor):
         >>> regressor.evaluate([0, 0], [5, 50], confidence=0.9, metrics=["error", "eff_med"])
         {'error': 0.5, 'eff_med': 18.0}
         """
-        started, names = perf_counter(), wanted(metrics)
         bounds = self.predict(y_hat, sigmas, bins, likelihood_ratios, confidence, y_min, y_max)
-        results = interval_results(bounds, true_labels(y, len(bounds)), names)
-        return timed(results, names, self.time_fit, self, started)
+        return interval_results(bounds, y, metrics) | times(self, metrics)

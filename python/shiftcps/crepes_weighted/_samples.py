@@ -1,24 +1,18 @@
 """Predictive systems for a model that predicts samples."""
 
-from __future__ import annotations
-
 from math import inf
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats
-from ..distributions.quantile_system import QuantileSystem
-from ..distributions.steps import StepDistribution
+from .._inputs.options import RandomState
+from .._typing import Array
+from ..distributions import QuantileSystem
+from ._metrics import Metrics, Results, timed
+from ._steps import StepDistribution
 from ._system import ConformalPredictiveSystem
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._inputs.options import RandomState
-    from .._typing import Array
-    from ._metrics import Metrics, Results
 
 
 class ConformalPredictiveSystemWithCDF(ConformalPredictiveSystem):
@@ -86,11 +80,10 @@ class ConformalPredictiveSystemWithCDF(ConformalPredictiveSystem):
 class InterpolatingSystem(ConformalPredictiveSystemWithCDF):
     """The system of a `WrapProbabilisticRegressor`, which is a `QuantileSystem` of its samples."""
 
-    def __init__(self, y: Any, samples: Array, bins: Any, ratios: Any) -> None:
-        super().__init__()
-        started = perf_counter()
+    @timed("time_fit")
+    def _calibrate(self, y: Any, samples: Array, bins: Any, ratios: Any) -> Self:
         self._of_samples = QuantileSystem(y, samples, likelihood_ratios=ratios, bins=bins)
-        self._adopt(self._of_samples._system, started)
+        return self._adopt(self._of_samples.score_system)
 
     def fit(self, *_: Any, **__: Any) -> NoReturn:
         """Refuse scores, which only the wrapper can compute."""

@@ -1,42 +1,22 @@
 """P-values, percentiles and whole distributions from residuals."""
 
-from __future__ import annotations
-
 from math import inf
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._inputs import floats
-from .._inputs.options import taus
-from ..distributions.system import PredictiveSystem
-from ..distributions.unbounded import clip
+from .._inputs.options import RandomState
 from ..evaluation.metrics import DECILES
-from ._arguments import levels, limits
 from ._cpds import cpds
-from ._metrics import (
-    INTERVAL_METRICS,
-    Metrics,
-    Results,
-    interval_results,
-    timed,
-    true_labels,
-    wanted,
-)
-from ._predictor import ConformalPredictor
+from ._metrics import Metrics, Results, interval_results, timed, times, true_labels, wanted
+from ._predictor import ResidualPredictor
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._inputs.options import RandomState
-    from .._typing import Array
-    from ..distributions.base import PredictiveDistribution
-
-_DECILE_NAMES = [f"coverage_q{percent}" for percent in range(10, 100, 10)]
+_PERCENT = floats.Domain(0.0, 100.0, "between 0 and 100")
 
 
-class ConformalPredictiveSystem(ConformalPredictor):
+class ConformalPredictiveSystem(ResidualPredictor):
     """Predictive distributions, with the guarantee of `PredictiveSystem`.
 
     Examples
@@ -46,32 +26,7 @@ class ConformalPredictiveSystem(ConformalPredictor):
     array([[ 5., 50., 95.]])
     """
 
-    def fit(
-        self,
-        residuals: ArrayLike,
-        sigmas: ArrayLike | None = None,
-        bins: ArrayLike | None = None,
-        likelihood_ratios: ArrayLike | None = None,
-    ) -> Self:
-        """Calibrate.
-
-        Parameters
-        ----------
-        residuals : array-like of shape (n,)
-            ``y - y_hat`` on rows that the model never saw.
-        sigmas, bins, likelihood_ratios : array-like of shape (n,), optional
-            Whichever are given here must be given at prediction too, and no other.
-
-        Returns
-        -------
-        self
-        """
-        started = perf_counter()
-        system = PredictiveSystem(
-            residuals, likelihood_ratios=likelihood_ratios, sigmas=sigmas, bins=bins
-        )
-        return self._adopt(system, started)
-
+    @timed("time_predict")
     def predict(
         self,
         y_hat: ArrayLike,
@@ -114,24 +69,23 @@ class ConformalPredictiveSystem(ConformalPredictor):
             atoms. With bins it is a list of one (atoms, 2) array for each row or, with
             `cpds_by_bins`, a dict from a bin's position in `alphas` to its rows' array.
         """
-        started = perf_counter()
         dist = self._distribution(y_hat, sigmas, bins, likelihood_ratios)
-        results = None
-        if lower_percentiles is not None or higher_percentiles is not None:
-            results = _percentiles(dist, lower_percentiles, higher_percentiles, y_min, y_max)
-        if y is not None:
-            rows = len(dist)
-            p = dist._p_values(floats.column(y, "y", floats.NUMBER, rows), taus(rows, random_state))
-            results = p if results is None else np.concatenate([p[:, None], results], axis=1)
-        elif results is not None and results.shape[1] == 1:
-            results = results[:, 0]
-        answer: Any = results
-        if return_cpds:
-            atoms = cpds(dist, cpds_by_bins)
-            answer = atoms if results is None else (results, atoms)
-        self.time_predict = perf_counter() - started
-        return answer
+        columns = [] if y is None else [dist.p_value(y, random_state=random_state)]
+        for name, side, percentiles in (
+            ("lower_percentiles", "lower", lower_percentiles),
+            ("higher_percentiles", "upper", higher_percentiles),
+        ):
+            levels = floats.vector([] if percentiles is None else percentiles, name, _PERCENT) / 100
+            if len(levels):
+                columns.extend(dist.quantile(levels, side=side, y_min=y_min, y_max=y_max).T)
+                dist = dist if np.isfinite(columns).all() else dist.quiet()  # one warning a call
+        results = np.column_stack(columns) if len(columns) > 1 else next(iter(columns), None)
+        if not return_cpds:
+            return results
+        atoms = cpds(dist, self._system.calibration, cpds_by_bins)
+        return atoms if results is None else (results, atoms)
 
+    @timed("time_evaluate")
     def evaluate(
         self,
         y_hat: ArrayLike,
@@ -162,44 +116,17 @@ class ConformalPredictiveSystem(ConformalPredictor):
         >>> ConformalPredictiveSystem().fit([-1, 1]).evaluate([0], [0], metrics=["CRPS"])
         {'CRPS': 0.5}
         """
-        started, names = perf_counter(), wanted(metrics)
-        dist = self._distribution(y_hat, sigmas, bins, likelihood_ratios)
-        labels = true_labels(y, rows := len(dist))
-        low, high = limits(y_min, y_max)
-        results: Results = {}
-        if names & INTERVAL_METRICS:
-            bounds = dist.interval(confidence, y_min=low, y_max=high)
+        names, dist = wanted(metrics), self._distribution(y_hat, sigmas, bins, likelihood_ratios)
+        labels, results = true_labels(y, len(dist)), {}
+        if {"error", "eff_mean", "eff_med"}.intersection(names):
+            bounds, dist = dist.interval(confidence, y_min=y_min, y_max=y_max), dist.quiet()
             results = interval_results(bounds, labels, names)
         if "CRPS" in names:
-            # The intervals have already warned of any row without atoms.
-            scores = dist._crps(labels) if results else dist.crps(labels)
-            results["CRPS"] = float(scores.sum()) / rows
+            results["CRPS"] = float(dist.crps(labels).mean())
         if "coverage_q" in names:
-            deciles = dist._bounds(DECILES, "lower")
-            if low is not None or high is not None:
-                clip(deciles, low, high)
-            shares = np.ones(rows) @ (labels[:, None] <= deciles) / rows
-            results.update(zip(_DECILE_NAMES, shares.tolist(), strict=True))
+            deciles = dist.quiet().quantile(DECILES, side="lower", y_min=y_min, y_max=y_max)
+            shares = np.mean(labels[:, None] <= deciles, axis=0).tolist()
+            results |= {f"coverage_q{tenth}0": share for tenth, share in enumerate(shares, 1)}
         if "dispersion" in names:
-            results["dispersion"] = float(dist._p_values(labels, taus(rows, random_state)).var())
-        return timed(results, names, self.time_fit, self, started)
-
-    def _distribution(self, y_hat: Any, sigmas: Any, bins: Any, ratios: Any) -> Any:
-        return self._system.predict(y_hat, likelihood_ratios=ratios, sigmas=sigmas, bins=bins)
-
-
-def _percentiles(
-    dist: PredictiveDistribution, lower: Any, higher: Any, y_min: Any, y_max: Any
-) -> Array | None:
-    """Return both kinds side by side, with one warning for the two; None if there are none."""
-    lows, highs = levels(lower, "lower_percentiles"), levels(higher, "higher_percentiles")
-    if not lows and not highs:
-        return None
-    if not lows or not highs:
-        bounds, finite = dist._quantiles(np.array(lows + highs), "lower" if lows else "upper")
-    elif max(lows) < 0.5 < min(highs):
-        bounds, finite = dist._quantiles(np.array(lows + highs), "outer")
-    else:
-        parts = dist._bounds(np.array(lows), "lower"), dist._bounds(np.array(highs), "upper")
-        bounds, finite = np.hstack(parts), False
-    return dist._finish(bounds, finite, *limits(y_min, y_max))
+            results["dispersion"] = float(dist.p_value(labels, random_state=random_state).var())
+        return results | times(self, names)

@@ -1,23 +1,20 @@
 """A classifier with its conformal predictor."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, Self
 
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, Self
+import numpy as np
+from numpy.typing import ArrayLike
 
-from ._arguments import class_columns
-from ._classifier import ConformalClassifier
-from ._metrics import Metrics, Results, timed, wanted
+from .._inputs.options import RandomState
+from .._inputs.rows import row_hashes
+from .._typing import Array, Indices
+from ..estimators.models.classes import class_labels
+from ._classifier import ConformalClassifier, RowSeed
+from ._metrics import Metrics, Results, timed
 from ._wrapper import Wrapper
-from .extras import hinge
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from numpy.typing import ArrayLike
-
-    from .._inputs.options import RandomState
-    from .._typing import Array, Indices
+from .extras import _class_columns, hinge
 
 
 class WrapClassifier(Wrapper):
@@ -31,15 +28,14 @@ class WrapClassifier(Wrapper):
     --------
     >>> from sklearn.linear_model import LogisticRegression
     >>> X, y = [[-2], [-1], [1], [2]] * 5, ["a", "a", "b", "b"] * 5
-    >>> model = WrapClassifier(LogisticRegression()).fit(X, y).calibrate(X, y)
+    >>> model = WrapClassifier(LogisticRegression()).fit([[-5], [5]], ["a", "b"]).calibrate(X, y)
     >>> model.predict_set([[-3], [3]], confidence=0.9)
     array([[1, 0],
            [0, 1]])
     """
 
-    def __init__(self, learner: Any) -> None:
-        super().__init__(learner)
-        self.nc: Any = None
+    _labels, _own_out_of_bag = staticmethod(class_labels), "oob_decision_function_"
+    nc: Any = None
 
     @property
     def cc(self) -> ConformalClassifier | None:
@@ -48,7 +44,7 @@ class WrapClassifier(Wrapper):
 
     def predict_proba(self, X: Any) -> Any:
         """Give the learner's own probabilities."""
-        return self.learner.predict_proba(X)
+        return self._ask("predict_proba", X)
 
     def calibrate(
         self,
@@ -70,25 +66,22 @@ class WrapClassifier(Wrapper):
         bins, likelihood_ratios : array-like of shape (n,), optional
             Whichever are given here must be given at prediction too, and no other.
         oob : bool, default=False
-            Use the training rows' out-of-bag probabilities. The guarantee is then approximate.
+            Predict the training rows, each without itself. The guarantee is then approximate.
         class_cond : bool, default=False
             Calibrate each class on its own rows, within each bin if there are bins.
         nc : callable, default=hinge
             A score with the signature of `hinge`.
-
-        Returns
-        -------
-        self
         """
-        proba = self._out_of_bag("oob_decision_function_") if oob else self.predict_proba(X)
-        classes = self.learner.classes_
-        columns = class_columns(classes, y, (len(proba), len(classes))) if class_cond else None
-        self._predictor = ConformalClassifier()._fit(
-            nc(proba, classes, y), bins, likelihood_ratios, columns, classes
-        )
+        given = {"bins": bins, "likelihood_ratios": likelihood_ratios}
+        model, proba, (labels, bins, ratios) = self._held_out(X, y, oob, **given)
+        alphas = nc(proba, classes := model.learner.classes_, labels)
+        columns = _class_columns(classes, labels, np.shape(proba)) if class_cond else None
+        predictor = ConformalClassifier()._fit(alphas, bins, ratios, columns, classes)
+        self._state = model._replace(predictor=predictor, score=nc)
         self.nc, self.class_cond = nc, class_cond
         return self
 
+    @timed("time_predict")
     def predict_p(
         self,
         X: Any,
@@ -98,13 +91,10 @@ class WrapClassifier(Wrapper):
         random_state: RandomState = None,
     ) -> Array:
         """Give (m, classes) smoothed p-values, as `ConformalClassifier.predict_p` does."""
-        started, predictor = perf_counter(), self._calibration()
-        p: Array = predictor.predict_p(
-            self._alphas(X), bins, likelihood_ratios=likelihood_ratios, random_state=random_state
-        )
-        self.time_predict = perf_counter() - started
-        return p
+        predictor, alphas, given = self._question(X, likelihood_ratios, random_state)
+        return np.asarray(predictor.predict_p(alphas, bins, **given))
 
+    @timed("time_predict")
     def predict_set(
         self,
         X: Any,
@@ -116,14 +106,10 @@ class WrapClassifier(Wrapper):
         random_state: RandomState = None,
     ) -> Indices:
         """Give (m, classes) sets, as `ConformalClassifier.predict_set` does."""
-        started, predictor = perf_counter(), self._calibration()
-        sets: Indices = predictor.predict_set(
-            self._alphas(X), bins, confidence, smoothing,
-            likelihood_ratios=likelihood_ratios, random_state=random_state,
-        )  # fmt: skip
-        self.time_predict = perf_counter() - started
-        return sets
+        predictor, alphas, given = self._question(X, likelihood_ratios, random_state)
+        return np.asarray(predictor.predict_set(alphas, bins, confidence, smoothing, **given))
 
+    @timed("time_evaluate")
     def evaluate(
         self,
         X: Any,
@@ -137,12 +123,17 @@ class WrapClassifier(Wrapper):
         random_state: RandomState = None,
     ) -> Results:
         """Score the sets against the true classes, as `ConformalClassifier.evaluate` does."""
-        started, predictor, names = perf_counter(), self._calibration(), wanted(metrics)
-        results = predictor.evaluate(
-            self._alphas(X), self.learner.classes_, y, bins, confidence, smoothing, names,
-            likelihood_ratios=likelihood_ratios, random_state=random_state,
-        )  # fmt: skip
-        return timed(results, names, predictor.time_fit, self, started)
+        predictor, alphas, given = self._question(X, likelihood_ratios, random_state)
+        asked = predictor._class_labels, y, bins, confidence, smoothing, metrics
+        return dict(predictor.evaluate(alphas, *asked, **given))
 
-    def _alphas(self, X: Any) -> Any:
-        return self.nc(self.learner.predict_proba(X))
+    def _question(self, X: Any, ratios: Any, seed: Any) -> tuple[Any, Array, dict[str, Any]]:
+        predictor, alphas = self._outputs(X)
+        if isinstance(seed, Integral) and (state := self._state) and state.schema.width:
+            # Rows that a coarse model scores alike must not share one random number.
+            seed = RowSeed(int(seed), row_hashes(state.schema.read(X)))
+        return predictor, alphas, {"likelihood_ratios": ratios, "random_state": seed}
+
+    @staticmethod
+    def _call(learner: Any, X: Any) -> Any:
+        return learner.predict_proba(X)

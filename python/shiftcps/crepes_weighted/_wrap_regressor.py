@@ -1,27 +1,18 @@
 """A regressor with its conformal predictor."""
 
-from __future__ import annotations
-
 from math import inf
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._inputs import floats
-from ..estimators.models.wrapped import predictions
-from ._arguments import limits
+from .._inputs.options import RandomState
+from .._typing import Array
+from ._metrics import Metrics, Results
 from ._regressor import ConformalRegressor
 from ._samples import InterpolatingSystem, refuse_sigmas, sample_matrix
 from ._system import ConformalPredictiveSystem
 from ._wrapper import Wrapper
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._inputs.options import RandomState
-    from .._typing import Array
-    from ._metrics import Metrics, Results
 
 
 class _RegressionWrapper(Wrapper):
@@ -44,35 +35,14 @@ class _RegressionWrapper(Wrapper):
         *,
         y: ArrayLike | None = None,
     ) -> Array:
-        """Give closed intervals that cover with probability at least `confidence`.
+        """Give (m, 2) intervals for m rows `X`, as `ConformalRegressor.predict` does.
 
-        They are central for a predictive system, and otherwise centred on the prediction.
-
-        Parameters
-        ----------
-        X : m rows, in any form that the learner takes
-        sigmas, bins, likelihood_ratios : array-like of shape (m,), optional
-            Whichever the calibration had.
-        confidence : float, default=0.95
-        y_min, y_max : float, optional
-            The range that labels are known to lie in. Results are clipped to it.
-        y : optional
-            Not used. The method's authors pass it in their published example.
-
-        Returns
-        -------
-        ndarray of shape (m, 2)
+        They are central for a predictive system. `y` is not used: the method's authors pass it in
+        their published example.
         """
-        predictor, outputs = self._calibration(), self._outputs(X)
-        if isinstance(predictor, ConformalRegressor):
-            return predictor.predict(
-                outputs, sigmas, bins, likelihood_ratios, confidence, y_min, y_max
-            )
-        started, (low, high) = perf_counter(), limits(y_min, y_max)
-        dist = predictor._distribution(outputs, sigmas, bins, likelihood_ratios)
-        bounds: Array = dist.interval(confidence, y_min=low, y_max=high)
-        predictor.time_predict = perf_counter() - started
-        return bounds
+        predictor, outputs = self._outputs(X)
+        rows = outputs, sigmas, bins, likelihood_ratios
+        return np.asarray(predictor._intervals(rows, confidence, y_min, y_max))
 
     def predict_cps(
         self,
@@ -91,11 +61,11 @@ class _RegressionWrapper(Wrapper):
         random_state: RandomState = None,
     ) -> Any:
         """Give p-values, percentiles or atoms, as `ConformalPredictiveSystem.predict` does."""
-        predictor = self._calibration()
+        predictor, outputs = self._outputs(X)
         if isinstance(predictor, ConformalRegressor):
             raise RuntimeError("predict_cps needs a predictive system: calibrate with cps=True")
         return predictor.predict(
-            self._outputs(X), sigmas, bins, likelihood_ratios, y, lower_percentiles,
+            outputs, sigmas, bins, likelihood_ratios, y, lower_percentiles,
             higher_percentiles, y_min, y_max, return_cpds, cpds_by_bins, random_state=random_state,
         )  # fmt: skip
 
@@ -114,16 +84,10 @@ class _RegressionWrapper(Wrapper):
         random_state: RandomState = None,
     ) -> Results:
         """Score the predictions against the true labels, with the predictor's own ``evaluate``."""
-        predictor = self._calibration()
+        predictor, outputs = self._outputs(X)
         seed = {} if isinstance(predictor, ConformalRegressor) else {"random_state": random_state}
-        results: Results = predictor.evaluate(
-            self._outputs(X), y, sigmas, bins, likelihood_ratios, confidence, y_min, y_max, metrics,
-            **seed,
-        )  # fmt: skip
-        return results
-
-    def _outputs(self, X: Any) -> Array:
-        return predictions(self.learner, X)
+        given = sigmas, bins, likelihood_ratios, confidence, y_min, y_max, metrics
+        return dict(predictor.evaluate(outputs, y, *given, **seed))
 
 
 class WrapRegressor(_RegressionWrapper):
@@ -167,21 +131,14 @@ class WrapRegressor(_RegressionWrapper):
         sigmas, bins, likelihood_ratios : array-like of shape (n,), optional
             Whichever are given here must be given at prediction too, and no other.
         oob : bool, default=False
-            Use the training rows' out-of-bag predictions. The guarantee is then approximate.
+            Predict the training rows, each without itself. The guarantee is then approximate.
         cps : bool, default=False
             Whether to make a `ConformalPredictiveSystem` and not a `ConformalRegressor`.
-
-        Returns
-        -------
-        self
         """
-        if oob:
-            y_hat = floats.vector(self._out_of_bag("oob_prediction_"), "oob_prediction_")
-        else:
-            y_hat = self._outputs(X)
-        residuals = floats.vector(y, "y", rows=len(y_hat)) - y_hat
+        given = {"sigmas": sigmas, "bins": bins, "likelihood_ratios": likelihood_ratios}
+        model, y_hat, (labels, *others) = self._held_out(X, y, oob, **given)
         predictor = ConformalPredictiveSystem() if cps else ConformalRegressor()
-        self._predictor = predictor.fit(residuals, sigmas, bins, likelihood_ratios)
+        self._state = model._replace(predictor=predictor.fit(labels - y_hat, *others))
         return self
 
 
@@ -204,7 +161,7 @@ class WrapProbabilisticRegressor(_RegressionWrapper):
 
     def predict(self, X: Any) -> Array:
         """Give the mean of each row's samples, of shape (m,)."""
-        return np.asarray(self._outputs(X).mean(axis=1))
+        return np.asarray(sample_matrix(super().predict(X), "the model's prediction").mean(axis=1))
 
     def calibrate(
         self,
@@ -216,8 +173,12 @@ class WrapProbabilisticRegressor(_RegressionWrapper):
     ) -> Self:
         """Calibrate on rows that the learner never saw, as `WrapRegressor.calibrate` does."""
         refuse_sigmas(sigmas)
-        self._predictor = InterpolatingSystem(y, self._outputs(X), bins, likelihood_ratios)
+        given = {"bins": bins, "likelihood_ratios": likelihood_ratios}
+        model, samples, (labels, *others) = self._held_out(X, y, False, **given)
+        predictor = InterpolatingSystem()._calibrate(labels, samples, *others)
+        self._state = model._replace(predictor=predictor)
         return self
 
-    def _outputs(self, X: Any) -> Array:
-        return sample_matrix(self.learner.predict(X), "the model's prediction")
+    @staticmethod
+    def _call(learner: Any, X: Any) -> Array:
+        return sample_matrix(learner.predict(X), "the model's prediction")

@@ -1,23 +1,18 @@
 """The names of ``crepes_weighted.extras``: class scores, bins and difficulty."""
 
-from __future__ import annotations
-
 from math import inf
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .. import scores
 from .._inputs import floats, options
-from ..distributions import class_scores
+from .._inputs.labels import Labels, label_vector
+from .._typing import Array, Codes
 from ..estimators.binning import equal_mass_edges
-from ._arguments import class_columns
 from ._difficulty import DifficultyEstimator, get_oob
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from .._typing import Array
 
 __all__ = ["DifficultyEstimator", "binning", "get_oob", "hinge", "margin"]
 
@@ -42,7 +37,7 @@ def hinge(X_prob: ArrayLike, classes: ArrayLike | None = None, y: ArrayLike | No
     >>> hinge([[0.75, 0.25]], ["a", "b"], ["b"])
     array([0.75])
     """
-    return _of_classes(class_scores.hinge(X_prob), classes, y)
+    return _of_classes(scores.hinge(X_prob), classes, y)
 
 
 def margin(
@@ -55,7 +50,7 @@ def margin(
     >>> margin([[0.75, 0.25]])
     array([[-0.5,  0.5]])
     """
-    return _of_classes(class_scores.margin(X_prob), classes, y)
+    return _of_classes(scores.margin(X_prob), classes, y)
 
 
 def binning(values: ArrayLike, bins: int | ArrayLike = 10) -> Any:
@@ -92,7 +87,22 @@ def binning(values: ArrayLike, bins: int | ArrayLike = 10) -> Any:
     return boundaries[1:-1].searchsorted(numbers)
 
 
-def _of_classes(scores: Array, classes: Any, y: Any) -> Array:
+def _of_classes(matrix: Array, classes: Any, y: Any) -> Array:
     if y is None:
-        return scores
-    return np.asarray(scores[np.arange(len(scores)), class_columns(classes, y, scores.shape)])
+        return matrix
+    return np.asarray(matrix[np.arange(len(matrix)), _class_columns(classes, y, matrix.shape)])
+
+
+def _class_columns(classes: Any, y: Any, shape: tuple[int, ...]) -> Codes:
+    """Find each row's class among the columns of a (rows, classes) matrix."""
+    known = [] if classes is None else label_vector(classes, "classes").tolist()
+    if not len(known) == len(set(known)) == shape[1]:
+        raise ValueError(
+            f"classes must name each of the {shape[1]} columns once, got {known!r:.80}"
+        )
+    columns, unknown = Labels(known).encode_rows(y, "y", shape[0])
+    if unknown:
+        position = int(np.argmax(columns >= len(known)))
+        label = unknown[columns[position] - len(known)]
+        raise ValueError(f"y must be among the classes, but position {position} is {label!r}")
+    return np.broadcast_to(columns, shape[0])
