@@ -9,11 +9,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import shiftcps.dask
-from shiftcps import PredictiveSystem, WeightedConformalRegressor
+from shiftcps import (
+    ClassSystem,
+    CrossConformalRegressor,
+    JointSystem,
+    PredictiveSystem,
+    QuantileSystem,
+    TreatmentEffectRegressor,
+    WeightedConformalClassifier,
+    WeightedConformalRegressor,
+)
 
+pytestmark = pytest.mark.once
 RNG = np.random.default_rng(0)
 ROWS = 1000
 FRAME = pd.DataFrame(
@@ -29,7 +39,12 @@ FRAME = pd.DataFrame(
 @pytest.fixture(scope="module", autouse=True)
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+    with (
+        # A stolen task is sent twice, which would spoil the count of the model's journeys.
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        LocalCluster(n_workers=2, processes=True, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -60,6 +75,8 @@ def test_results_equal_those_on_one_machine(partitioned):
 
     def questions(dist, y):
         answers = [dist.p_value(y, random_state=7), dist.cdf(y, 0.2), dist.crps(y), dist.mean()]
+        answers += [dist.p_value(y, random_state=np.random.default_rng(7)), dist.exceedance(y)]
+        answers += [dist.interval([0.5, 0.8]), dist.cdf([[0, 1]]), dist.shortest_interval(0.8)]
         return [*answers, dist.interval(0.8, y_max=9), dist.quantile([0.2, 0.5]), dist.test_mass]
 
     np.testing.assert_equal(dask.compute(*questions(lazy, y)), questions(local, FRAME["y"]))
@@ -86,6 +103,102 @@ def test_an_estimator_scores_a_frame_lazily_and_travels_once(tmp_path):
     assert system.interval_one(0) == pytest.approx(model.system_.interval_one(0))
 
 
+X, Y = FRAME[["x", "ratio"]], FRAME["x"] + FRAME["y"]
+KNOTS, SIGNS = FRAME[["x"]].to_numpy() + np.array([-1.0, 0, 1]), (FRAME["y"] > 0).to_numpy()
+
+
+def effects():
+    return TreatmentEffectRegressor(Ridge(), random_state=0).fit(X, Y, np.arange(ROWS) % 2)
+
+
+def classifier():
+    return WeightedConformalClassifier(LogisticRegression(), random_state=0).fit(X, Y > 0)
+
+
+#: A model, its rows, the method on one machine, whether that is the default, and its arguments.
+CALLS = {
+    "quantiles": (lambda: QuantileSystem(Y, KNOTS), KNOTS, "predict", True, {}),
+    "boxes": (lambda: JointSystem(KNOTS), KNOTS, "box", True, {"confidence": 0.8}),
+    "sets": (lambda: ClassSystem(Y, bins=SIGNS), KNOTS, "sets", True, {"bins": SIGNS}),
+    "label shift": (
+        lambda: ClassSystem(Y, likelihood_ratios=1),
+        *(KNOTS, "p_values", False, {"likelihood_ratios": [[1, 2, 3]], "tau": FRAME["ratio"]}),
+    ),
+    "cross": (
+        lambda: CrossConformalRegressor(Ridge()).fit(X, Y),
+        X,
+        "predict_distribution",
+        True,
+        {},
+    ),
+    "effect": (effects, X, "predict_effect", True, {}),
+    "observed effect": (effects, X, "predict_effect", True, {"y": Y, "treatment": SIGNS * 1}),
+    "outcome": (effects, X, "predict_outcome", False, {"arm": 1}),
+    "classes": (classifier, X, "predict_set", True, {"smoothing": True, "random_state": 1}),
+    "p-values": (classifier, X, "predict_p", False, {}),
+    "probabilities": (classifier, X, "predict_proba", False, {}),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_every_kind_of_model_answers_as_on_one_machine(name):
+    make, rows, method, is_default, arguments = CALLS[name]
+    model = make()
+    parts = dd.from_pandas(rows, 3) if rows is X else da.from_array(rows, ((400, 0, 600), 2))
+    lazy = shiftcps.dask.predict(model, parts, method=None if is_default else method, **arguments)
+    local = getattr(model, method)(rows, **arguments)
+    if hasattr(local, "interval"):
+        lazy, local = lazy.interval(0.5), local.interval(0.5)
+    assert (lazy.dtype, lazy.shape[1:]) == (local.dtype, local.shape[1:])
+    np.testing.assert_allclose(lazy.compute(), local, atol=1e-12)
+
+
+def test_other_systems_calibrate():
+    labels, knots = dd.from_pandas(Y, 3), da.from_array(KNOTS, 300)
+    levels = {"levels": [0.1, 0.5, 0.9]}
+    found = shiftcps.dask.calibrate(labels, system=QuantileSystem, predictions=knots, **levels)
+    expected = QuantileSystem(Y, KNOTS, **levels).predict(KNOTS).interval()
+    np.testing.assert_equal(found.predict(KNOTS).interval(), expected)
+
+
+@pytest.mark.parametrize("partitioned", [uneven_arrays, frame_columns, mixed])
+def test_a_summary_equals_that_on_one_machine(partitioned):
+    x, _, ratios, _ = partitioned()
+    system, asked = PredictiveSystem(Y, likelihood_ratios=1), ([0.2, 0.5], [0.5, 0.8])
+    table = shiftcps.dask.predict(system, x, likelihood_ratios=ratios).summary(*asked)
+    local = system.predict(FRAME["x"], likelihood_ratios=FRAME["ratio"]).like(FRAME).summary(*asked)
+    pd.testing.assert_frame_equal(table.compute(), local)
+
+
+@pytest.mark.parametrize("how", ["named", "repeated", "shuffled"])
+def test_a_summary_has_the_index_and_joins_back(how):
+    frame = dd.from_pandas(FRAME.set_axis([f"r{row:04}" for row in range(ROWS)]), npartitions=4)
+    frame = frame if how == "named" else frame.reset_index(drop=True)
+    frame = frame.shuffle("y") if how == "shuffled" else frame
+    system = PredictiveSystem([1, 2, 3], sigmas=1)
+    table = shiftcps.dask.predict(system, frame["x"], sigmas=frame["ratio"] + 1).summary(0.5, [])
+    assert table.divisions == frame.divisions
+    both = frame.assign(median=table["q0.5"]).compute()
+    assert len(both) == ROWS
+    np.testing.assert_allclose(both["median"], both["x"] + 2 * (both["ratio"] + 1))
+
+
+def test_the_model_runs_once_for_a_summary_or_for_several_queries():
+    seen = []
+
+    class Counting:
+        def predict(self, X):
+            seen.append(len(X))
+            return X["x"]
+
+    model = WeightedConformalRegressor(Counting()).calibrate(X, Y)
+    dist = shiftcps.dask.predict(model, dd.from_pandas(X, npartitions=4))
+    for queries in ([dist.summary()], [dist.interval(), dist.mean(), dist.cdf(0), dist.test_mass]):
+        seen.clear()
+        dask.compute(*queries, scheduler="sync")
+        assert sum(seen) == ROWS
+
+
 def test_bad_input():
     ones = da.ones(10, chunks=3)
     with pytest.raises(ValueError, match="likelihood_ratios has length 9, but there are 10"):
@@ -96,3 +209,9 @@ def test_bad_input():
         shiftcps.dask.calibrate([1, 2])
     with pytest.raises(ValueError, match="Did you mean"):
         shiftcps.dask.predict(PredictiveSystem([1]), ones).interval(95)
+    with pytest.raises(TypeError, match="must be a system or an estimator"):
+        shiftcps.dask.predict(Ridge(), ones)
+    with pytest.raises(ValueError, match="each row on its own"):
+        shiftcps.dask.predict(WeightedConformalRegressor(Ridge()), ones, method="select")
+    with pytest.raises(ValueError, match="sigmas was not given"):
+        shiftcps.dask.predict(PredictiveSystem([1]), ones, sigmas=ones)

@@ -1,19 +1,20 @@
 """Calibrating from partitioned rows."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import dask
 import dask.array as da
+import numpy as np
 
-from .. import _engine
 from .._inputs import floats
 from .._inputs.rows import row_count
 from .._typing import Array
-from ..distributions import calibration
-from ..distributions.scores import Scores
-from ..distributions.system import PredictiveSystem
-from ..estimators.models.wrapped import predictions
-from .partitions import Partitions, once
+from ..distributions import PredictiveSystem, check_size
+from ..estimators.models.wrapped import in_training_order, predictions, snapshot
+from .partitions import Partitions, has_rows, joined, once
+
+System = TypeVar("System")
 
 
 def residuals(model: Any, X: Any, y: Any) -> da.Array:
@@ -22,7 +23,7 @@ def residuals(model: Any, X: Any, y: Any) -> da.Array:
     Parameters
     ----------
     model : object
-        Any trained object with ``predict``. Each worker receives it once.
+        Any trained object with ``predict``. It is copied now, and each worker receives it once.
     X : Dask array or frame of shape (n, d)
     y : array-like or Dask collection of shape (n,)
 
@@ -37,32 +38,42 @@ def residuals(model: Any, X: Any, y: Any) -> da.Array:
     >>> residuals(model, da.zeros((3, 1), chunks=2), [10, 11, 12]).compute()
     array([0., 1., 2.])
     """
-    rows, shared = Partitions(X, "X"), once(model)
+    rows, shared = Partitions(X, "X"), once(snapshot(model))
     pairs = zip(rows.blocks, rows.align(y, "y"), strict=True)
-    return rows.array([dask.delayed(_block_residuals)(shared, *pair) for pair in pairs])
+    blocks = [dask.delayed(_block_residuals)(shared, *pair) for pair in pairs]
+    return rows.array(blocks, np.empty(0))
 
 
 def _block_residuals(model: Any, X: Any, y: Any) -> Array:
-    return floats.vector(y, "y", rows=row_count(X)) - predictions(model, X)
+    floats.refuse_masked(X, "X")
+    return floats.vector(y, "y", rows=row_count(X)) - predictions(
+        model, in_training_order(model, X)
+    )
 
 
 def calibrate(
-    residuals: Any, *, likelihood_ratios: Any = None, sigmas: Any = None, bins: Any = None
-) -> PredictiveSystem:
-    """Calibrate each partition where it lives, and merge the results.
+    residuals: Any,
+    *,
+    system: Callable[..., System] = PredictiveSystem,  # type: ignore[assignment]
+    **arguments: Any,
+) -> System:
+    """Compute partitioned calibration rows in one pass, and build their system.
 
-    This computes. The system equals that from the same rows on one machine, and must fit in this
-    process: about 40 bytes a row. Partitions may be empty, or have no weight.
+    It equals that from the same rows on one machine, and must fit in this process: about 40 bytes
+    a row. Partitions may be empty, or have no weight.
 
     Parameters
     ----------
     residuals : Dask array or series of shape (n,)
-    likelihood_ratios, sigmas, bins : scalar, array-like or Dask collection, optional
-        As for `PredictiveSystem`. Rows match by position.
+        Or the first argument of another `system`.
+    system : type, default=PredictiveSystem
+    **arguments : scalar, array-like or Dask collection
+        The system's others, such as ``likelihood_ratios``, ``sigmas`` and ``bins``. Rows match by
+        position.
 
     Returns
     -------
-    PredictiveSystem
+    PredictiveSystem, or the `system` given
 
     Examples
     --------
@@ -71,13 +82,15 @@ def calibrate(
     """
     rows = Partitions(residuals, "residuals")
     if rows.known:
-        calibration.check_size(sum(rows.lengths), "residuals")
-    optional = map(rows.align, (likelihood_ratios, sigmas, bins), calibration.OPTIONAL_INPUTS)
-    parts = dask.compute(*map(dask.delayed(_calibrate_block), rows.blocks, *optional))
-    return PredictiveSystem._of(calibration.merge([part for part in parts if part is not None]))
-
-
-def _calibrate_block(residuals: Any, ratios: Any, sigmas: Any, bins: Any) -> Scores | None:
-    if not len(residuals):
-        return None
-    return calibration.calibrate(residuals, ratios, sigmas, bins, _engine.backend(), whole=False)
+        check_size(sum(rows.lengths), "residuals")
+    by_row = {
+        name: rows.align(each, name) for name, each in arguments.items() if has_rows(name, each)
+    }
+    first, others = dask.compute(rows.blocks, by_row)
+    for name, blocks in others.items():
+        for own, block in zip(first, blocks, strict=True):
+            if len(block) != len(own):
+                raise floats.length_error(name, len(block), len(own))
+    return system(
+        joined(first), **arguments | {name: joined(each) for name, each in others.items()}
+    )
