@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.feature_selection import SelectorMixin, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
@@ -49,9 +50,9 @@ def _pipelines_around(estimator: Any) -> Iterator[Any]:
 
 def _fits_labels(step: Any) -> bool:
     # A target encoder hands on values that it made without each row.
-    if isinstance(step, FrozenEstimator | TargetEncoder):
+    if isinstance(step, FrozenEstimator | TargetEncoder | VarianceThreshold):
         return False
-    if hasattr(step, "fit_resample"):
+    if hasattr(step, "fit_resample") or isinstance(step, SelectorMixin):
         return True
     if hasattr(step, "__sklearn_tags__") and get_tags(step).target_tags.required:
         return True
