@@ -104,6 +104,7 @@ def test_an_estimator_scores_a_frame_lazily_and_travels_once(tmp_path):
 
 
 X, Y = FRAME[["x", "ratio"]], FRAME["x"] + FRAME["y"]
+NEW = X + 0.1
 KNOTS, SIGNS = FRAME[["x"]].to_numpy() + np.array([-1.0, 0, 1]), (FRAME["y"] > 0).to_numpy()
 
 
@@ -134,8 +135,8 @@ CALLS = {
     "effect": (effects, X, "predict_effect", True, {}),
     "observed effect": (effects, X, "predict_effect", True, {"y": Y, "treatment": SIGNS * 1}),
     "outcome": (effects, X, "predict_outcome", False, {"arm": 1}),
-    "classes": (classifier, X, "predict_set", True, {"smoothing": True, "random_state": 1}),
-    "p-values": (classifier, X, "predict_p", False, {}),
+    "classes": (classifier, NEW, "predict_set", True, {"smoothing": True, "random_state": 1}),
+    "p-values": (classifier, NEW, "predict_p", False, {}),
     "probabilities": (classifier, X, "predict_proba", False, {}),
 }
 
@@ -144,7 +145,7 @@ CALLS = {
 def test_every_kind_of_model_answers_as_on_one_machine(name):
     make, rows, method, is_default, arguments = CALLS[name]
     model = make()
-    parts = dd.from_pandas(rows, 3) if rows is X else da.from_array(rows, ((400, 0, 600), 2))
+    parts = dd.from_pandas(rows, 3) if hasattr(rows, "iloc") else da.from_array(rows, ((400, 0, 600), 2))
     lazy = shiftcps.dask.predict(model, parts, method=None if is_default else method, **arguments)
     local = getattr(model, method)(rows, **arguments)
     if hasattr(local, "interval"):
