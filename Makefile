@@ -11,7 +11,7 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # zig links against an old glibc. Otherwise pip would take the pure wheel on older systems.
 OLD_GLIBC := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
-.PHONY: setup demo test lint docs dist test-dist test-oldest test-newest check-decay clean
+.PHONY: setup demo test lint docs dist test-dist test-spark test-oldest test-newest check-decay clean
 .PHONY: bench bench-oldest bench-newest bench-dask bench-rust
 .PHONY: bench-shift bench-conditional bench-cross bench-streams
 
@@ -86,6 +86,11 @@ dist: $(VENV)/runtime.stamp
 # Installs each distribution in a new environment, and runs the README's example there.
 test-dist: dist $(VENV)/dev.stamp
 	$(BIN)/pytest --quiet tests/installs.py
+
+# Runs the Spark recipe on a local Spark, which needs Java 17 or later.
+test-spark: setup
+	$(INSTALL) pyspark
+	PYSPARK_PYTHON=$(abspath $(BIN)/python) $(BIN)/pytest --quiet tests/test_recipes.py -k spark
 
 # The wheel beside the oldest dependencies that we declare. Newer pyarrow needs NumPy 2.
 .venv-oldest: dist

@@ -25,6 +25,7 @@ nav:
   - In production:
       - Serving: serving.md
       - Dask: dask.md
+      - Recipes: recipes.md
       - Rust: rust.md
   - Reference:
       - Guarantees: guarantees.md
