@@ -28,9 +28,9 @@ class QuantileSystem(ScoreSystem):
     goes on beyond both ends. So each distribution keeps the shape that the model gave its row, and
     is calibrated as `PredictiveSystem`'s are, under the same assumptions, however wrong the model.
 
-    Crossing quantiles are sorted, and equal ones make a point mass. A row that is much narrower
-    than the calibration rows' mean width borrows the slope of its tails from that mean, in which no
-    label plays a part.
+    Crossing quantiles are sorted. Equal ones make a point mass, whose size is only as fine as the
+    levels. A row that is much narrower than the calibration rows' mean width borrows the slope of
+    its tails from that mean, in which no label plays a part.
 
     Parameters
     ----------
