@@ -35,7 +35,7 @@ def convolve(backend, treated, control):
         scores, weights = np.transpose(points)
         systems.append(PredictiveSystem(scores, likelihood_ratios=weights, backend=backend))
         outcomes.append(systems[-1].predict(y_hat, likelihood_ratios=ratio))
-    return Convolution(Difference(*(system._scores for system in systems)), *outcomes)
+    return Convolution(Difference(*(system.calibration for system in systems)), *outcomes)
 
 
 def random_arm(rng, size, rows=3):

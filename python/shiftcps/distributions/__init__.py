@@ -67,4 +67,3 @@ __all__ = [
     "padded_range",
     "row_uniforms",
 ]
-from . import old_names  # noqa: F401  # isort: skip
