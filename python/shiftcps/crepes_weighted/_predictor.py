@@ -111,4 +111,10 @@ class ResidualPredictor(ConformalPredictor):
     def _intervals(self, rows: tuple[Any, ...], confidence: float, y_min: Any, y_max: Any) -> Array:
         dist = self._distribution(*rows)
         method = dist.symmetric_interval if self._symmetric else dist.interval
-        return np.asarray(method(confidence, y_min=y_min, y_max=y_max))
+        return np.asarray(method(confidence, **limits(y_min, y_max)))
+
+
+def limits(y_min: Any, y_max: Any) -> dict[str, Any]:
+    """Leave out the defaults, which would cost a pass and clip nothing."""
+    given = ("y_min", y_min, -np.inf), ("y_max", y_max, np.inf)
+    return {name: end for name, end, none in given if type(end) is not float or end != none}

@@ -11,7 +11,7 @@ from .._inputs.options import RandomState
 from ..evaluation.metrics import DECILES
 from ._cpds import cpds
 from ._metrics import Metrics, Results, interval_results, timed, times, true_labels, wanted
-from ._predictor import ResidualPredictor
+from ._predictor import ResidualPredictor, limits
 
 _PERCENT = floats.Domain(0.0, 100.0, "between 0 and 100")
 
@@ -75,10 +75,11 @@ class ConformalPredictiveSystem(ResidualPredictor):
             ("lower_percentiles", "lower", lower_percentiles),
             ("higher_percentiles", "upper", higher_percentiles),
         ):
-            levels = floats.vector([] if percentiles is None else percentiles, name, _PERCENT) / 100
-            if len(levels):
-                columns.extend(dist.quantile(levels, side=side, y_min=y_min, y_max=y_max).T)
-                dist = dist if np.isfinite(columns).all() else dist.quiet()  # one warning a call
+            if percentiles is not None:
+                levels = floats.vector(percentiles, name, _PERCENT) / 100
+                bounds = dist.quantile(levels, side=side, **limits(y_min, y_max))
+                dist = dist if floats.all_finite(bounds) else dist.quiet()  # one warning a call
+                columns.extend(bounds.T)
         results = np.column_stack(columns) if len(columns) > 1 else next(iter(columns), None)
         if not return_cpds:
             return results
@@ -119,12 +120,12 @@ class ConformalPredictiveSystem(ResidualPredictor):
         names, dist = wanted(metrics), self._distribution(y_hat, sigmas, bins, likelihood_ratios)
         labels, results = true_labels(y, len(dist)), {}
         if {"error", "eff_mean", "eff_med"}.intersection(names):
-            bounds, dist = dist.interval(confidence, y_min=y_min, y_max=y_max), dist.quiet()
+            bounds, dist = dist.interval(confidence, **limits(y_min, y_max)), dist.quiet()
             results = interval_results(bounds, labels, names)
         if "CRPS" in names:
             results["CRPS"] = float(dist.crps(labels).mean())
         if "coverage_q" in names:
-            deciles = dist.quiet().quantile(DECILES, side="lower", y_min=y_min, y_max=y_max)
+            deciles = dist.quiet().quantile(DECILES, side="lower", **limits(y_min, y_max))
             shares = np.mean(labels[:, None] <= deciles, axis=0).tolist()
             results |= {f"coverage_q{tenth}0": share for tenth, share in enumerate(shares, 1)}
         if "dispersion" in names:
