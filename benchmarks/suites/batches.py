@@ -5,6 +5,7 @@ The rivals are hand-written, and check no input.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -19,27 +20,30 @@ MILLION = 10**6
 LEVELS = np.linspace(0.55, 0.95, 9)
 
 
-def ways(query: Callable[..., Array], *columns: Array, **options: object) -> tuple[Job, ...]:
-    """Return a query over all rows at once, and over a chunk at a time."""
+def ways(
+    query: Callable[..., Array], *columns: Array, threads: int = 1, **options: object
+) -> tuple[Job, ...]:
+    """Return a query over all rows at once, and over chunks, which threads may share."""
+    parts = [slice(start, start + CHUNK) for start in range(0, len(columns[0]), CHUNK)]
+    each = map if threads == 1 else ThreadPoolExecutor(threads).map
 
-    def chunked() -> Array:
-        parts = [slice(start, start + CHUNK) for start in range(0, len(columns[0]), CHUNK)]
-        return np.concatenate([query(*(c[part] for c in columns), **options) for part in parts])
+    def answer(part: slice) -> Array:
+        return query(*(column[part] for column in columns), **options)
 
-    return partial(query, *columns, **options), chunked
+    return partial(query, *columns, **options), lambda: np.concatenate(list(each(answer, parts)))
 
 
-def searches(query: Callable[..., Array], *columns: Array) -> tuple[Job, ...]:
-    return ways(query, *columns, sort=False)[:1] + ways(query, *columns, sort=True)
+def searches(query: Callable[..., Array], *columns: Array, threads: int = 1) -> tuple[Job, ...]:
+    return partial(query, *columns, sort=False), *ways(query, *columns, threads=threads, sort=True)
 
 
 def cdf(n: int, m: int, shape: str = "normal", threads: int = 1) -> Case:
     work = Workload(n, m, shape)
+    columns = work.y, work.y_hat, work.test_ratios, work.tau
     return Case(
         f"`cdf`, n = {count(n)}, m = {count(m)}, {shape} scores",
         lambda: work.predict().cdf(work.y, work.tau),
-        searches(work.baseline.cdf, work.y, work.y_hat, work.test_ratios, work.tau),
-        "NumPy" if threads == 1 else "NumPy, one thread",
+        searches(work.baseline.cdf, *columns, threads=threads),
         threads=threads,
     )
 
