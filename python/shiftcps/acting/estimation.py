@@ -19,11 +19,13 @@ from .._reports import Finding, json_safe
 from .metrics import SHARES, class_metric
 
 if TYPE_CHECKING:
-    from .._typing import Array, Codes, Indices
+    from .._typing import Array, Codes, Indices, Mask
     from .metrics import Answers, Metric
 
 #: With more of the target beyond the source, or fewer effective rows, no interval is given.
 MOST_BEYOND, FEWEST_ROWS = 0.05, 10
+#: A forest flattens the ends of a trend, and may miss this share of the change that it sees.
+_FLATTENING = 0.2
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,15 +114,14 @@ def modelled_losses(losses: Array, fitted: Array, expected: Array, target: Side)
 
 
 def modelled_classes(
-    metric: Metric, columns: Indices, chances: Array, answers: Answers, target: Side
+    metric: Metric, known: Mask, chances: Array, answers: Answers, target: Side
 ) -> Modelled:
     """Describe a metric of classes, from a model's `chances` of each class.
 
-    `columns` are the held-out rows' classes. The others hold those rows, and then the target's.
+    `known` marks the held-out rows' classes. The others hold those rows, and then the target's.
     """
-    rows = len(columns)
-    truth = np.zeros(chances.shape)
-    truth[np.arange(rows), columns] = 1
+    rows, truth = len(known), np.zeros(chances.shape)
+    truth[:rows] = known
     held = answers._replace(
         probabilities=answers.probabilities[:rows], predicted=answers.predicted[:rows]
     )
@@ -154,12 +155,14 @@ def estimate(
     stray = shares @ np.square(residuals - correction)
     sampling = target.variance(units, modelled.expected) + stray / target.size(units)
     z = float(stdtrit(max(size - 1, 1), (1 + confidence) / 2))
-    taken = max(0.0, 1 - 4 * noise / correction**2) if correction**2 else 0.0
-    value = modelled.value + taken * correction
+    # Nothing within two standard errors, and nearly all of it far beyond them.
+    taken = correction - 4 * noise / correction if correction**2 > 4 * noise else 0.0
+    value = modelled.value + taken
     beyond = float(units @ (target.ratios > source.weights.sum()))
     unseen = beyond * float(np.quantile(np.abs(residuals), 0.99))
     reach = z * sqrt(noise + sampling) + unseen
     own = z * sqrt(source.variance(np.full(len(shares), 1 / len(shares)), residuals) + sampling)
+    own += _FLATTENING * abs(modelled.value - modelled.source)
     low = min(modelled.value + correction - reach, value - own)
     high = max(modelled.value + correction + reach, value + own)
     if findings := findings + _findings(beyond, size):

@@ -13,9 +13,11 @@ from .._inputs.rows import row_hashes
 from .._typing import Array, Mask, Vector
 from ..distributions import ClassSystem, row_uniforms
 from ..evaluation.class_metrics import SetEvaluation, evaluate_sets
-from .base import ShiftEstimator
+from .acting.assured import draw, score_limits, warn_of_safe_answers
+from .acting.classifier import ActingClassifier
 from .fitting.source import checked_rows
 from .models.classes import ClassModel, class_labels
+from .models.multilabel import LabelsModel, truth_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -23,7 +25,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from .._inputs.options import RandomState
-    from .fitting.fitted import Fitted
+    from .acting.assured import Draw
+    from .fitting.fitted import Fitted, TestRows
     from .fitting.scoring import Scored
     from .fitting.weighing import Weighed
 
@@ -51,21 +54,21 @@ def class_scores(conformity: Callable[[Array], Any], probabilities: Array) -> Ar
     return scores
 
 
+def true_scores(scores: Array, truth: Mask) -> Array:
+    """Return the score of each row's class, or the highest among its several labels."""
+    return np.asarray(scores.max(axis=1, where=truth, initial=scores.min()))
+
+
 def class_system(
     conformity: Callable[[Array], Any], by_class: bool, scored: Scored, weighed: Weighed, bins: Any
 ) -> SetSystem:
     """Calibrate on the scores of the true classes."""
-    model: Any = scored.models[0]
-    columns = model.columns(weighed.rows.rows.y)
-    if columns.max() >= len(model.labels):
-        raise ValueError(
-            f"y_target has a class that is not among the source's, {model.labels!r:.80}"
-        )
+    truth = truth_of(scored.models[0], weighed.rows.rows.y)
     system = ClassSystem(
-        class_scores(conformity, weighed.rows.outputs.values)[np.arange(len(columns)), columns],
+        true_scores(class_scores(conformity, weighed.rows.outputs.values), truth),
         likelihood_ratios=weighed.weights,
         bins=bins,
-        classes=columns if by_class else None,
+        classes=truth.argmax(axis=1) if by_class else None,
     )
     return SetSystem(system, conformity, by_class)
 
@@ -80,7 +83,7 @@ def _model(fitted: Fitted) -> ClassModel:
     return model  # type: ignore[no-any-return]
 
 
-class SetClassifier(ClassifierMixin, ShiftEstimator):
+class SetClassifier(ClassifierMixin, ActingClassifier):
     """A classifier that gives p-values and sets, from a `SetSystem` around a `ClassModel`."""
 
     _tails = 1
@@ -96,7 +99,7 @@ class SetClassifier(ClassifierMixin, ShiftEstimator):
         return _system(self._fitted())
 
     def predict(self, X: Any) -> Vector:
-        """Give the wrapped model's predicted classes.
+        """Give the predicted classes.
 
         Parameters
         ----------
@@ -110,7 +113,7 @@ class SetClassifier(ClassifierMixin, ShiftEstimator):
         return _model(fitted).predict(checked_rows(fitted.schema, X))
 
     def predict_proba(self, X: Any) -> Array:
-        """Give the wrapped model's probabilities, which calibration leaves as they are.
+        """Give probabilities: `ShiftClassifier` calibrates the wrapped model's, and no other does.
 
         Parameters
         ----------
@@ -158,16 +161,26 @@ class SetClassifier(ClassifierMixin, ShiftEstimator):
         X: Any,
         confidence: float = 0.9,
         *,
+        delta: float | None = None,
+        ratio_bound: float | None = None,
         smoothing: bool = False,
         likelihood_ratios: ArrayLike | None = None,
         random_state: RandomState = None,
     ) -> Mask:
         """Say which classes have a p-value above ``1 - confidence``, in the order of `classes_`.
 
+        With several labels a row, the set holds them all with that confidence.
+
         Parameters
         ----------
         X : array-like of shape (m, d)
         confidence : float, default=0.9
+        delta : float, optional
+            Makes the promise hold for this calibration set, but for a chance of `delta`, and not
+            only on average over calibration sets. The sets are larger.
+        ratio_bound : float, optional
+            With `delta`, a limit on the likelihood ratio: rows above it get every class. The
+            default is read from the calibration ratios, and is about twice their largest.
         smoothing, likelihood_ratios, random_state : optional
             As for `predict_p`. Smoothed sets cover with exactly the stated probability.
 
@@ -176,6 +189,11 @@ class SetClassifier(ClassifierMixin, ShiftEstimator):
         ndarray of bool, of shape (m, classes)
         """
         fitted = self._fitted()
+        if sample := draw(fitted, delta, ratio_bound, self.random_state):
+            if smoothing:
+                raise ValueError("smoothing makes the average coverage exact, so it excludes delta")
+            rows = fitted.test_rows(X, likelihood_ratios)
+            return _admit_unknown(fitted, _assured_sets(fitted, rows, sample, confidence))
         scores, extras = self._test_rows(fitted, X, likelihood_ratios)
         tau = _taus(fitted, X, random_state) if smoothing else None
         return _admit_unknown(fitted, _system(fitted).sets(scores, confidence, tau=tau, **extras))
@@ -218,6 +236,8 @@ class SetClassifier(ClassifierMixin, ShiftEstimator):
             _system(fitted),
             self._test_rows(fitted, X, likelihood_ratios),
         )
+        if isinstance(fitted.models[0], LabelsModel):
+            raise ValueError("evaluate scores sets that hold one class a row, not several labels")
         taus = options.generator(self.random_state).random(len(scores))
         return evaluate_sets(
             _admit_unknown(fitted, system.sets(scores, confidence, warn=False, **extras)),
@@ -244,6 +264,22 @@ class SetClassifier(ClassifierMixin, ShiftEstimator):
         scores, extras = self._test_rows(fitted, X, likelihood_ratios)
         p_values = _system(fitted).p_values(np.full(scores.shape, np.inf), **extras)
         return np.asarray(_admit_unknown(fitted, p_values).min(axis=1))
+
+
+def _assured_sets(fitted: Fitted, rows: TestRows, sample: Draw, confidence: float) -> Mask:
+    held, (conformity, by_class) = (
+        fitted.calibration,
+        (fitted.system.conformity, fitted.system.by_class),
+    )
+    assert held is not None
+    truth = truth_of(fitted.models[0], held.rows.y)
+    scores = true_scores(class_scores(conformity, held.outputs.values), truth)
+    classes = (truth.argmax(axis=1), truth.shape[1]) if by_class else (None, 1)
+    highest = score_limits(fitted, rows, scores, sample, confidence, 1, *classes)[..., 1]
+    warn_of_safe_answers(
+        np.isinf(highest).any(axis=1), "keep a class whatever its score", "less confidence"
+    )
+    return np.asarray(class_scores(conformity, rows.outputs.values) <= highest)
 
 
 def _taus(fitted: Fitted, X: Any, random_state: RandomState) -> Array:

@@ -12,8 +12,10 @@ from .binning import checked_binning
 from .classification import SetClassifier, class_system
 from .fitting.fitted import Recipe
 from .fitting.label_shift import check_classes_target, weigh_classes
-from .fitting.plans import plan_for
+from .fitting.plans import out_of_bag, plan_for
+from .joint import has_several_outputs
 from .models.classes import ClassLearner
+from .models.multilabel import LabelsLearner
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -30,7 +32,8 @@ class WeightedConformalClassifier(SetClassifier):
     With the true ratios, a set holds the true class with at least the stated probability, and the
     true class's smoothed p-value is exactly uniform, on average over calibration sets and target
     rows. With learnt ratios, both are approximate.
-    A class that too little calibration weight speaks against is in the set.
+    A class that too little calibration weight speaks against is in the set. `y` may also have a
+    column of ones and zeros for each of several labels.
 
     Parameters
     ----------
@@ -111,6 +114,18 @@ class WeightedConformalClassifier(SetClassifier):
     def class_ratios_(self) -> Array | None:
         """The ratios of a label shift."""
         return self._fitted().ratio.by_class
+
+    def _recipe_for(self, y: Any) -> Recipe:
+        recipe = self._recipe()
+        if not has_several_outputs(y):
+            return recipe
+        is_plain = self.shift == "covariate" and not self.class_conditional
+        if not is_plain or recipe.plan is out_of_bag:
+            raise ValueError(
+                "with several labels a row, shift='label', class_conditional=True and "
+                "calibration='oob' are not available"
+            )
+        return replace(recipe, learners=(LabelsLearner(self.estimator),))
 
     def _recipe(self) -> Recipe:
         options.choice(self.shift, "shift", ("covariate", "label"))

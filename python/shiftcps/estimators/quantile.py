@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..distributions import QuantileSystem
 from .binning import checked_binning
-from .fitting.fitted import Fitted, Recipe
+from .fitting.fitted import Recipe
 from .fitting.plans import out_of_bag, plan_for
 from .models.quantiles import QuantileLearner
 from .regression import DistributionRegressor, label_range
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from .._inputs.options import RandomState
     from .._typing import Array
-    from ..distributions import PredictiveDistribution
     from .fitting.scoring import Scored
     from .fitting.weighing import Weighed
 
@@ -116,13 +115,6 @@ class WeightedConformalQuantileRegressor(DistributionRegressor):
             random_state=self.random_state,
             y_range=label_range(self.y_min, self.y_max),
         )
-
-    def _distribution(
-        self, fitted: Fitted, X: Any, likelihood_ratios: Any
-    ) -> PredictiveDistribution:
-        _, outputs, weights, bins = fitted.test_rows(X, likelihood_ratios)
-        system: QuantileSystem = fitted.system
-        return system.predict(outputs.values, likelihood_ratios=weights, bins=bins)
 
 
 def quantile_system(scored: Scored, weighed: Weighed, bins: Any) -> QuantileSystem:

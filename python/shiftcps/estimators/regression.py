@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,7 +10,8 @@ from sklearn.base import RegressorMixin
 
 from .._inputs import floats, options
 from ..evaluation.metrics import evaluate
-from .base import ShiftEstimator
+from .acting.assured import assured_intervals, draw
+from .acting.regressor import ActingRegressor
 from .fitting.source import checked_rows
 from .joint import Joint, for_each_output, has_several_outputs
 from .models.several import one_call_each
@@ -41,14 +41,8 @@ def in_range(fitted: Fitted, y_hat: Array) -> Array:
     return y_hat if low is None and high is None else np.asarray(np.clip(y_hat, low, high))
 
 
-class DistributionRegressor(RegressorMixin, ShiftEstimator):
+class DistributionRegressor(RegressorMixin, ActingRegressor):
     """A regressor that predicts distributions, from which intervals and metrics follow."""
-
-    @abstractmethod
-    def _distribution(
-        self, fitted: Fitted, X: Any, likelihood_ratios: Any
-    ) -> PredictiveDistribution:
-        """Give the rows' distributions, before the labels' range."""
 
     def predict(self, X: Any) -> Array:
         """Give the wrapped model's point predictions, or its medians if it predicts quantiles.
@@ -86,6 +80,8 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
         confidence: ArrayLike = 0.9,
         *,
         kind: Literal["central", "symmetric", "shortest"] = "central",
+        delta: float | None = None,
+        ratio_bound: float | None = None,
         likelihood_ratios: ArrayLike | None = None,
         y_min: ArrayLike | None = None,
         y_max: ArrayLike | None = None,
@@ -100,6 +96,12 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
             A central interval misses with half of ``1 - confidence`` on each side. A symmetric one
             is centred on the point prediction; only `WeightedConformalRegressor` gives it. For the
             third, see `PredictiveDistribution.shortest_interval`.
+        delta : float, optional
+            Makes the promise hold for this calibration set, but for a chance of `delta`, and not
+            only on average over calibration sets. The intervals are wider.
+        ratio_bound : float, optional
+            With `delta`, a limit on the likelihood ratio: rows above it get infinite bounds. The
+            default is read from the calibration ratios, and is about twice their largest.
         likelihood_ratios : array-like of shape (m,), optional
             Needed if, and only if, calibration was given them.
         y_min, y_max : float or array-like of shape (m,), optional
@@ -116,7 +118,12 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
             If an end is infinite.
         """
         options.choice(kind, "kind", ("central", "symmetric", "shortest"))
-        if isinstance((fitted := self._fitted()).system, Joint):
+        if sample := draw(fitted := self._fitted(), delta, ratio_bound, self.random_state):
+            self._check_split(fitted, "delta")
+            rows = fitted.test_rows(X, likelihood_ratios)
+            ranged = self._answer(fitted, rows).within(*fitted.y_range).within(y_min, y_max)
+            return assured_intervals(fitted, rows, ranged, sample, confidence, kind)
+        if isinstance(fitted.system, Joint):
             return _boxes(fitted, X, confidence, likelihood_ratios, y_min, y_max)
         distribution = self._ranged(fitted, X, likelihood_ratios)
         if kind == "central":
@@ -163,7 +170,9 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
         fitted = self._fitted()
         others = self._evaluation_options(fitted, X, by, groups=groups, target_weight=target_weight)
         found = _of_each(fitted, self._ranged, X, likelihood_ratios)
-        judge = partial(evaluate, confidence=confidence, random_state=self.random_state, **others)
+        judge: Callable[..., Any] = partial(
+            evaluate, confidence=confidence, random_state=self.random_state, **others
+        )
         if not isinstance(found, tuple):
             return judge(found, y)
         if (labels := floats.array(y, "y")).shape[1:] != (len(found),):
@@ -175,9 +184,11 @@ class DistributionRegressor(RegressorMixin, ShiftEstimator):
     def _recipe_for(self, y: Any) -> Recipe:
         return for_each_output(self._recipe()) if has_several_outputs(y) else self._recipe()
 
-    def _centres(self, fitted: Fitted, X: Any) -> Array:
-        model = fitted.models[0]
-        return model.centres_and_spreads(model.outputs(X))[0]
+    def _distribution(
+        self, fitted: Fitted, X: Any, likelihood_ratios: Any
+    ) -> PredictiveDistribution:
+        """Give the rows' distributions, before the labels' range."""
+        return self._answer(fitted, fitted.test_rows(X, likelihood_ratios))
 
     def _ranged(self, fitted: Fitted, X: Any, likelihood_ratios: Any) -> PredictiveDistribution:
         return self._distribution(fitted, X, likelihood_ratios).within(*fitted.y_range).like(X)

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..._inputs.options import RandomState
 from ..._inputs.tables import Schema
-from ..._typing import Array, Floats
-from ...distributions import effective_size
+from ..._typing import Array, Floats, Indices
+from ...distributions import PredictiveSystem, QuantileSystem, effective_size
 from ...ratios.kinds import Ratio
 from ...shift.report import Reference
 from ..binning import Binning, fit_binning
@@ -29,6 +29,15 @@ class TestRows(NamedTuple):
     outputs: Outputs
     weights: Floats | None
     bins: Any
+
+
+class Draws(NamedTuple):
+    """The calibration rows in their own order, from which ``delta=`` draws."""
+
+    rows: int
+    groups: Indices | None
+    #: None but for a split system of one numeric label.
+    scores: Array | None
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,7 @@ class Fitted:
     #: What `retarget` starts from, or in its place what `diagnose` needs.
     scored: Scored | None = field(repr=False)
     summary: tuple[Reference, Array | None] | None = field(default=None, repr=False)
+    kept_draws: Draws | None = field(default=None, repr=False)
 
     def test_rows(self, X: Any, likelihood_ratios: Any) -> TestRows:
         """Call the first model once, and weigh and bin its rows."""
@@ -80,6 +90,26 @@ class Fitted:
             ratios = self.ratio.learner.ratio_.unfenced()(rows.X)
         return Reference.of(rows.X, ratios, rows.group_codes), ratios
 
+    def draws(self) -> Draws:
+        """Return the calibration rows' groups and scores, which outlast the rows."""
+        if (held := self.calibration) is None:
+            assert self.kept_draws is not None
+            return self.kept_draws
+        scores = self.scores(held.outputs, held.rows.y) if self.is_split else None
+        return Draws(len(held), held.rows.group_codes, scores)
+
+    @property
+    def is_split(self) -> bool:
+        """Whether the system ranks one model's scores of one numeric label."""
+        return isinstance(self.system, PredictiveSystem | QuantileSystem)
+
+    def scores(self, outputs: Outputs, y: Floats) -> Array:
+        """Return a split system's scores of labels."""
+        values, sigmas = outputs
+        if isinstance(self.system, QuantileSystem):
+            return self.system.score.scores(self.system.checked(values), y)
+        return np.asarray(y - values if sigmas is None else (y - values) / sigmas)
+
     def with_rows(self, need: str) -> Scored:
         """Return the kept rows, or say that what `need` names cannot do without them."""
         if self.scored is None:
@@ -104,6 +134,7 @@ class Fitted:
             training=Training(members, seen),
             calibration=self.calibration.without_inputs() if keeps_labels else None,
             scored=None,
+            kept_draws=None if keeps_labels else self.draws(),
             summary=(reference.without_rows(), ratios),
         )
 

@@ -1,0 +1,1 @@
+"""The rules of `shiftcps.acting`, applied to a fitted record."""
