@@ -35,4 +35,20 @@ pub enum Error {
     /// Ratios, sigmas or bins were given at only one of calibration and prediction.
     #[error("{0} must be given at both calibration and prediction, or at neither")]
     Unmatched(&'static str),
+    /// A row brings more or less than its model takes.
+    #[error("the model takes {expected} {argument} for a row, but got {found}")]
+    Features {
+        /// What there are too many or too few of.
+        argument: &'static str,
+        /// How many the model takes.
+        expected: usize,
+        /// How many the row has.
+        found: usize,
+    },
+    /// The wrapped model refuses such a row, as it would in Python.
+    #[error("the model has no answer for a row with this missing, infinite or unknown value")]
+    NoAnswer,
+    /// A regressor was asked for a set, or a classifier for bounds.
+    #[error("{0}")]
+    Task(&'static str),
 }

@@ -84,22 +84,20 @@ pub struct BinLabels {
 }
 
 impl BinLabels {
-    /// None if a label repeats or is of a type that the format does not allow.
-    fn new(values: &[Value]) -> Option<Self> {
+    pub(crate) fn new(values: &[Value]) -> Loaded<Self> {
         let mut labels = Self::default();
+        let plain = |value| Label::plain(value).ok_or_else(|| invalid("a label has a wrong type"));
         for (value, id) in values.iter().zip(0..) {
             let digest = match value {
                 Value::List(items) => {
-                    let items: Vec<_> = items.iter().map(Label::plain).collect::<Option<_>>()?;
+                    let items: Vec<_> = items.iter().map(plain).collect::<Loaded<_>>()?;
                     labels.digest(Label::Tuple(&items))
                 }
-                _ => labels.digest(Label::plain(value)?),
+                _ => labels.digest(plain(value)?),
             };
-            if labels.ids.insert(digest, id).is_some() {
-                return None;
-            }
+            require(labels.ids.insert(digest, id).is_none(), "two bins have the same label")?;
         }
-        Some(labels)
+        Ok(labels)
     }
 
     fn digest(&self, label: Label) -> [u64; 2] {
@@ -133,8 +131,7 @@ impl PredictiveSystem {
         let labels: Option<&[Value]> = part.get("labels")?;
         let count = bins.map(|_| bin(scores.len() - 1) + 1);
         require(count == labels.map(<[_]>::len), "its bins do not match its labels")?;
-        let labels = BinLabels::new(labels.unwrap_or_default())
-            .ok_or_else(|| invalid("a bin's label repeats or has a wrong type"))?;
+        let labels = BinLabels::new(labels.unwrap_or_default())?;
         Ok((Self::from_scores(scores, ratios, bins, part.get("scaled")?), labels))
     }
 }

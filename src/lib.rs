@@ -24,29 +24,32 @@
 //! [`PredictiveSystem::predict`] answers batches, on several threads when they are large; the
 //! variables `SHIFTCPS_NUM_THREADS` and then `OMP_NUM_THREADS` limit how many.
 //!
-//! The feature `npz` adds `PredictiveSystem::load`, which reads a system that Python saved.
+//! The feature `npz` reads what Python saved: `PredictiveSystem::load` a system, and `Model::load`
+//! a whole estimator, which answers from a row's features.
 
 #[cfg(feature = "python")]
 mod atoms;
 mod batch;
 mod distributions;
 mod error;
-#[cfg(feature = "python")]
+#[cfg(feature = "model")]
 mod functions;
 mod input;
-#[cfg(feature = "python")]
+#[cfg(feature = "model")]
 mod knots;
-#[cfg(feature = "npz")]
+#[cfg(feature = "model")]
 mod labels;
 mod level;
 mod memory;
+#[cfg(feature = "model")]
+mod model;
 #[cfg(feature = "npz")]
 mod npz;
 mod online;
 #[cfg(feature = "python")]
 mod pairs;
 mod parallel;
-#[cfg(any(feature = "npz", feature = "python"))]
+#[cfg(feature = "model")]
 mod parts;
 #[cfg(feature = "python")]
 mod python;
@@ -54,7 +57,7 @@ mod rounding;
 mod sum;
 mod system;
 mod table;
-#[cfg(feature = "python")]
+#[cfg(feature = "model")]
 mod trees;
 
 pub use distributions::Distributions;
@@ -66,9 +69,10 @@ pub use online::{
     Replay, ShiftMonitor,
 };
 pub use system::PredictiveSystem;
-#[cfg(feature = "npz")]
+#[cfg(feature = "model")]
 pub use {
     labels::{BinLabels, Label},
+    model::{ColumnKind, Features, Model, Needs, Prediction, Workspace, category_code},
     parts::LoadError,
 };
 

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use zip::ZipArchive;
 
 use crate::parts::{Elements, FORMAT_VERSION, Loaded, Part, Value, invalid, require};
-use crate::{BinLabels, LoadError, PredictiveSystem};
+use crate::{BinLabels, LoadError, Model, PredictiveSystem};
 
 const FORMAT_NAME: &str = "shiftcps.system";
 const MAX_HEADER_BYTES: u64 = 1 << 26;
@@ -39,6 +39,21 @@ impl PredictiveSystem {
         let root = read_root(reader)?;
         root.expect("predictive")?;
         Self::from_table(root.get("table")?)
+    }
+}
+
+impl Model {
+    /// Reads a file from an estimator's `export`.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is from a newer release, or is not a whole, consistent model.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        Self::read(BufReader::new(File::open(path)?))
+    }
+
+    /// As [`Self::load`], from memory or any other reader.
+    pub fn read(reader: impl Read + Seek) -> Result<Self, LoadError> {
+        Self::from_part(&read_root(reader)?)
     }
 }
 
@@ -120,7 +135,6 @@ impl<R: Read + Seek> Archive<R> {
         let mut read = |item_size| self.member(name, dtype, &shape, item_size);
         let elements = match dtype {
             "<f8" => Elements::F64(parse(&read(8)?, f64::from_le_bytes)),
-            "<f4" => Elements::F32(parse(&read(4)?, f32::from_le_bytes)),
             "<i8" => Elements::I64(parse(&read(8)?, i64::from_le_bytes)),
             "<i4" => Elements::I32(parse(&read(4)?, i32::from_le_bytes)),
             "<u4" => Elements::U32(parse(&read(4)?, u32::from_le_bytes)),

@@ -33,7 +33,7 @@ pub fn require(condition: bool, reason: &str) -> Loaded<()> {
     if condition { Ok(()) } else { Err(invalid(reason)) }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Value {
     Null,
     Bool(bool),
@@ -46,17 +46,16 @@ pub enum Value {
     Array(Elements, Vec<usize>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Elements {
     F64(Vec<f64>),
-    F32(Vec<f32>),
     I64(Vec<i64>),
     I32(Vec<i32>),
     U32(Vec<u32>),
     Bool(Vec<bool>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Part {
     pub kind: String,
     pub fields: BTreeMap<String, Value>,
@@ -99,7 +98,7 @@ field!(f64, Value::Float(float) => Some(*float));
 field!(&'a str, Value::Text(text) => Some(text));
 field!(&'a [Value], Value::List(items) => Some(items));
 field!(&'a Part, Value::Part(part) => Some(part));
-field!(f64: F64, f32: F32, i64: I64, i32: I32, u32: U32, bool: Bool);
+field!(f64: F64, i64: I64, i32: I32, u32: U32, bool: Bool);
 
 impl<'a, T: Field<'a>> Field<'a> for Option<T> {
     fn of(value: &'a Value) -> Option<Self> {

@@ -1,13 +1,16 @@
 //! Calibrated probabilities, as `shiftcps.shapes.blend.ClassBlend` describes them.
 
+use super::curve::Map;
 use super::learner::softmax;
-use super::{Function, Inputs, Room, each, larger};
-use crate::parts::{Loaded, Part};
+use super::{Cells, Function, Inputs, Room, each, larger};
+use crate::parts::{Loaded, Part, require};
 use crate::trees::Trees;
 
 /// Its extras are the wrapped model's probabilities.
 #[derive(Debug)]
 pub struct Blend {
+    /// The trees read these maps of columns.
+    maps: Vec<(usize, Map)>,
     trees: Trees,
     /// For the model's probabilities, then for the forest's frequencies.
     floors: [f64; 2],
@@ -19,9 +22,11 @@ impl Blend {
     pub fn from_part(part: &Part) -> Loaded<Self> {
         part.expect("class_blend")?;
         let trees = Trees::from_part(part.get("trees")?)?;
+        let maps = Map::of_columns(part.get("maps")?)?;
+        require(trees.least_columns() <= maps.len(), "its blend's trees do not match its maps")?;
         let pair = |name| part.floats(name, 2).map(|pair| [pair[0], pair[1]]);
         let offsets = part.floats("offsets", trees.width())?.to_vec();
-        Ok(Self { trees, floors: pair("floors")?, exponents: pair("exponents")?, offsets })
+        Ok(Self { maps, trees, floors: pair("floors")?, exponents: pair("exponents")?, offsets })
     }
 }
 
@@ -31,7 +36,7 @@ impl Function for Blend {
     }
 
     fn least_columns(&self) -> usize {
-        self.trees.least_columns()
+        self.maps.iter().map(|(column, _)| column + 1).max().unwrap_or(0)
     }
 
     fn extras(&self) -> usize {
@@ -39,7 +44,7 @@ impl Function for Blend {
     }
 
     fn room(&self) -> usize {
-        self.outputs()
+        self.maps.len() + self.outputs()
     }
 
     #[cfg(feature = "python")]
@@ -51,7 +56,11 @@ impl Function for Blend {
     fn lanes<const N: usize>(&self, inputs: Inputs, out: &mut [[f64; N]], mut room: Room<N>) {
         let (classes, Self { floors, exponents, .. }) = (self.outputs(), self);
         let frequencies = room.take(classes).as_flattened_mut();
-        self.trees.sums(inputs.cells, frequencies, room.words);
+        let features = room.take(self.maps.len());
+        for (feature, (column, map)) in features.iter_mut().zip(&self.maps) {
+            *feature = map.at(&inputs.cells.lanes(*column));
+        }
+        self.trees.sums(Cells::by_columns(features.as_flattened(), N), frequencies, room.words);
         for (class, (scores, offset)) in out.iter_mut().zip(&self.offsets).enumerate() {
             let own = inputs.extras.lanes::<N>(class);
             *scores = each(|lane| {

@@ -122,6 +122,12 @@ impl Map {
         (0..count).map(map).collect()
     }
 
+    /// As [`Self::all`], where every map is of a cell.
+    pub fn of_columns(part: &Part) -> Loaded<Vec<(usize, Self)>> {
+        let maps = Self::all(part)?.into_iter().map(|(_, map)| map);
+        Ok(part.positions("columns", usize::MAX)?.into_iter().zip(maps).collect())
+    }
+
     #[inline(always)]
     pub fn at<const N: usize>(&self, cells: &[f64; N]) -> [f64; N] {
         match self {

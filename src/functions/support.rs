@@ -54,8 +54,7 @@ impl Support {
                 Fence { low: low[at], high: high[at], floor: floor[at], missing: missing[at] };
             floors.entry(column).or_default().fences.push(fence);
         }
-        for (column, map) in Map::all(part.get("levels")?)? {
-            let column = column.try_into().map_err(|_| part.fault("levels"))?;
+        for (column, map) in Map::of_columns(part.get("levels")?)? {
             floors.entry(column).or_default().maps.push(map);
         }
         Ok(Self(floors.into_iter().collect()))

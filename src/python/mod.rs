@@ -4,6 +4,7 @@ mod arrays;
 mod atoms;
 mod functions;
 mod knots;
+mod model;
 mod online;
 mod online_adaptive;
 mod online_monitor;
@@ -30,6 +31,8 @@ mod _rust {
     use super::functions::{Compiled, Walker};
     #[pymodule_export]
     use super::knots::{knot_labels, knot_scores, sorted_rows};
+    #[pymodule_export]
+    use super::model::Server;
     #[pymodule_export]
     use super::online::OnlineTable;
     #[pymodule_export]

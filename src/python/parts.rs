@@ -39,7 +39,6 @@ fn value(object: &Bound<PyAny>) -> PyResult<Value> {
         Value::List(object.try_iter()?.map(|item| value(&item?)).collect::<PyResult<_>>()?)
     } else if let Ok(array) = object.cast::<PyUntypedArray>() {
         let elements = (elements(object).map(Elements::F64))
-            .or_else(|| elements(object).map(Elements::F32))
             .or_else(|| elements(object).map(Elements::I64))
             .or_else(|| elements(object).map(Elements::I32))
             .or_else(|| elements(object).map(Elements::U32))

@@ -21,7 +21,7 @@ T = TypeVar("T")
 FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 1 << 26
 _FORMAT_NAME = "shiftcps.system"
-_DTYPES = ("<f8", "<f4", "<i8", "<i4", "<u4", "|u1", "|b1")
+_DTYPES = ("<f8", "<i8", "<i4", "<u4", "|u1", "|b1")
 #: The length of a member's ``.npy`` preamble.
 _PREAMBLE = 128
 
