@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from .online.quantiles import AdaptiveQuantiles as AdaptiveQuantiles
     from .online.sets import AdaptiveSets as AdaptiveSets
     from .online.system import OnlinePredictiveSystem as OnlinePredictiveSystem
+    from .serving.predictor import Predictor as Predictor
     from .shift.label import estimate_class_ratios as estimate_class_ratios
     from .shift.ratio import LikelihoodRatioEstimator as LikelihoodRatioEstimator
     from .shift.ratio import NoOverlapWarning as NoOverlapWarning
@@ -76,6 +77,7 @@ _HOMES = {
     "OverlapReport": "estimators.treatment.overlap",
     "PredictiveDistribution": "distributions.base",
     "PredictiveSystem": "distributions.system",
+    "Predictor": "serving.predictor",
     "QuantileSystem": "distributions.quantile_system",
     "ScoreEstimate": "acting.estimation",
     "SetEvaluation": "evaluation.class_metrics",

@@ -28,6 +28,8 @@ pub struct Weights {
     source: Source,
     /// Under a label shift, each class's ratio, or NaN where it is unknown.
     pub by_class: Option<Vec<f64>>,
+    /// The limits of a learnt ratio.
+    clip: (f64, f64),
     pub scale: f64,
     pooling: f64,
     cap: f64,
@@ -49,10 +51,20 @@ impl Weights {
             require(cap > 0.0 && limit > 0.0, "its tempering is not positive")?;
             Ok(Tempering { cap, limit, support: Support::from_part(part.get("support")?)? })
         });
-        let (scale, pooling) = (part.get("scale")?, part.get("pooling")?);
-        let cap = part.get::<Option<f64>>("cap")?.unwrap_or(f64::INFINITY);
-        require(scale > 0.0 && pooling >= 0.0 && cap > 0.0, "its weights are not positive")?;
-        Ok(Self { source, by_class, scale, pooling, cap, tempering: tempering.transpose()? })
+        let &[low, high, scale, pooling, cap] = part.floats("rule", 5)? else {
+            return Err(part.fault("rule"));
+        };
+        let is_positive = low >= 0.0 && high >= low && scale > 0.0 && pooling >= 0.0 && cap > 0.0;
+        require(is_positive, "its weights are not positive")?;
+        Ok(Self {
+            clip: (low, high),
+            source,
+            by_class,
+            scale,
+            pooling,
+            cap,
+            tempering: tempering.transpose()?,
+        })
     }
 
     pub fn are_used(&self) -> bool {
@@ -73,6 +85,7 @@ impl Weights {
         let mut ratio = [given.unwrap_or(1.0)];
         if let Source::Learnt(model) = &self.source {
             apply(&**model, row, &mut ratio, scratch);
+            return ratio[0].clamp(self.clip.0, self.clip.1);
         }
         ratio[0]
     }

@@ -117,7 +117,16 @@ impl Trees {
             trees.push(Tree { root: root as u32, small });
         }
         let leaves = links.into_iter().map(|link| !link as u32).collect();
-        Ok(Self { words: draft.finish(), trees, nodes, leaves, values: values.to_vec(), width })
+        let single = part.get::<Option<_>>("single")?.unwrap_or(false);
+        Ok(Self {
+            single,
+            words: draft.finish(),
+            trees,
+            nodes,
+            leaves,
+            values: values.to_vec(),
+            width,
+        })
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Trees {
     leaves: Vec<u32>,
     values: Vec<f64>,
     width: usize,
+    /// Whether each partial sum is rounded to single precision.
+    single: bool,
 }
 
 impl Trees {
@@ -190,6 +192,15 @@ impl Trees {
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+bmi1+bmi2", "x86_64+avx2+bmi1+bmi2"))]
 fn sums(trees: &Trees, cells: Cells, out: &mut [f64], scratch: &mut Vec<i64>) {
     let (values, width) = (trees.values.as_slice(), trees.width);
+    if trees.single {
+        return trees.visit(cells, scratch, |_, first, leaves| {
+            for (sums, &leaf) in out[first * width..].chunks_exact_mut(width).zip(leaves) {
+                for (sum, value) in sums.iter_mut().zip(&values[leaf as usize * width..]) {
+                    *sum = f64::from((*sum + value) as f32);
+                }
+            }
+        });
+    }
     if width == 1 {
         return trees.visit(cells, scratch, |_, first, leaves| {
             for (sum, &leaf) in out[first..].iter_mut().zip(leaves) {

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import rdatasets
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, preprocessing
 from sklearn.base import clone, is_classifier
@@ -24,17 +23,6 @@ FEW = {"n_estimators": 8}
 QUIET = FEW | {"verbose": -1, "n_jobs": 1}
 
 
-@pytest.fixture(scope="module")
-def wages():
-    """Rows with no gap to train on, and others with missing cells, a new category and far values."""
-    table = rdatasets.data("AER", "CPS1988").sample(1400, random_state=0)
-    X = table[WORDS[:1] + NUMBERS + WORDS[1:]].astype(dict.fromkeys(NUMBERS, float))
-    new = X[1000:].mask(np.random.default_rng(0).random((400, 4)) < 0.1)
-    new.iloc[:20, 0], new.iloc[20:30, 2] = "abroad", 1e4
-    X, new = (rows.astype(dict.fromkeys(WORDS, "category")) for rows in (X[:1000], new))
-    return X, table.wage.to_numpy()[:1000], new
-
-
 def encoded(model, encoder=None, scaler=None):
     encoder = encoder or preprocessing.OneHotEncoder(handle_unknown="ignore")
     numbers = make_pipeline(SimpleImputer(), scaler or preprocessing.StandardScaler())
@@ -46,7 +34,7 @@ def copy_of(model, X):
     predict = model.predict_proba if is_classifier(model) else model.predict
     schema = Schema.of(X)
     part = decode(encode(embed(model, predict, schema, X).to_part()))
-    return predict, lambda rows: Learner.from_part(part, schema.width).evaluate(schema.read(rows))
+    return predict, lambda rows: Learner.from_part(part).evaluate(schema.read(rows))
 
 
 ORDINAL = preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
@@ -81,8 +69,9 @@ def test_a_copy_agrees_on_missing_cells_new_categories_and_far_rows(wages, model
         # XGBoost takes a new category for its neighbour in the alphabet, and a copy as missing.
         known = new.assign(region=new.region.cat.remove_categories("abroad"))
         expected = predict(known if hasattr(model, "get_booster") else new).reshape(len(new), -1)
-        precision = 1e-5 if expected.dtype == np.float32 else 1e-9
-        np.testing.assert_allclose(copy(new), expected, precision, precision)
+        # Only XGBoost's softmax, which is in float32, is not repeated to the last digits.
+        precision = 1e-6 if isinstance(model, XGBClassifier) else 1e-9
+        np.testing.assert_allclose(copy(new), expected, precision, atol=1e-14)
 
 
 def test_a_copy_has_no_answer_where_the_model_has_none(wages):

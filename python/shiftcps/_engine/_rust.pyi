@@ -1,6 +1,6 @@
 from typing import Any, Self, final
 
-from .._typing import Array, Codes, Floats, Indices, Side
+from .._typing import Array, Codes, Floats, Indices, Mask, Side
 from .protocol import Rows, Runs, Training
 from .streams import MartingaleState, Row, TableState
 
@@ -10,6 +10,7 @@ __all__ = [
     "OnlineTable",
     "Pairs",
     "Reference",
+    "Server",
     "Table",
     "Tracker",
     "Walker",
@@ -111,6 +112,12 @@ class Pairs:
 class Compiled:
     def __new__(cls, function: Any) -> Self: ...
     def __call__(self, cells: Array, extras: Array | None = None) -> Array: ...
+
+@final
+class Server:
+    def __new__(cls, model: Any, keys: list[Any], convert: Any) -> Self: ...
+    def interval(self, row: Any, confidence: float, given: Any, /) -> tuple[float, float]: ...
+    def set(self, row: Any, confidence: float, given: Any, /) -> Mask: ...
 
 @final
 class Walker:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-from .._typing import Array, Codes, Floats, Indices, Side
+from .._typing import Array, Codes, Floats, Indices, Mask, Side
 
 #: Test rows: predictions (m,), ratios, sigmas and bin codes (m,) or (1,).
 Rows: TypeAlias = tuple[Array, Floats | None, Floats | None, Codes | None]
@@ -97,6 +97,16 @@ class Walker(Protocol):
         """Return the (m, trees) leaves that the rows reach."""
 
 
+class Server(Protocol):
+    """An exported estimator, for single rows. Any row that it refuses goes the way of a batch."""
+
+    def interval(self, row: Any, confidence: float, given: Any, /) -> tuple[float, float]:
+        """Return the central interval. `given` holds the outputs, ratio, sigma and bin, or None."""
+
+    def set(self, row: Any, confidence: float, given: Any, /) -> Mask:
+        """Return the (classes,) set."""
+
+
 class Engine(Protocol):
     """A backend's module."""
 
@@ -115,6 +125,10 @@ class Engine(Protocol):
     @property
     def Compiled(self) -> Callable[[Any], Callable[..., Array]] | None:
         """Compile a ``shiftcps._trees.CellFunction``. The twin has none, as each is its own."""
+
+    @property
+    def Server(self) -> Callable[[Any, list[Any], Callable[[int, Any], float]], Server] | None:
+        """Build one from a file's root, the columns' keys and a converter of unusual values."""
 
     @property
     def OnlineTable(self) -> Callable[[int | None, float], streams.OnlineTable]:

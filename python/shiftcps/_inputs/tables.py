@@ -61,7 +61,7 @@ class Schema:
         """Return `X` in its own container, with named columns or inputs in the source's order."""
         if self.inputs is not None:
             if isinstance(X, Mapping):
-                _check_names(tuple(X), self.inputs, argument)
+                check_names(tuple(X), self.inputs, argument)
                 return {name: X[name] for name in self.inputs}
             if not isinstance(X, list | tuple) or self.inputs != tuple(range(len(X))):
                 raise ValueError(f"{argument} must have the source's inputs, {list(self.inputs)}")
@@ -71,7 +71,7 @@ class Schema:
         given = tuple(X.columns.tolist() if hasattr(X, "iloc") else as_frame(X).columns)
         if given == self.names:
             return X
-        _check_names(given, self.names, argument)
+        check_names(given, self.names, argument)
         return as_frame(X)[:, [given.index(name) for name in self.names]].to_native()
 
     def read(
@@ -125,7 +125,8 @@ class Schema:
         )
 
 
-def _check_names(given: tuple[Hashable, ...], names: tuple[Hashable, ...], argument: str) -> None:
+def check_names(given: tuple[Hashable, ...], names: tuple[Hashable, ...], argument: str) -> None:
+    """Refuse columns other than the source's, and name them."""
     if set(given) != set(names):
         lacks, adds = (sorted({*a} - {*b}, key=str) for a, b in ((names, given), (given, names)))
         raise ValueError(

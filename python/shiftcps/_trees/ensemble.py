@@ -60,6 +60,8 @@ class Trees:
     category_counts: Vector
     categories: Array
     values: Array
+    #: Whether each partial sum is rounded to float32, as XGBoost's are.
+    single: bool = False
 
     def __post_init__(self) -> None:
         for name, dtype in _DTYPES.items():
@@ -103,16 +105,17 @@ class Trees:
 
     def to_part(self) -> Part:
         """Describe the ensemble for a file."""
-        return Part("trees", **{name: getattr(self, name) for name in _DTYPES})
+        return Part("trees", single=self.single, **{name: getattr(self, name) for name in _DTYPES})
 
     @classmethod
     def from_part(cls, part: Part) -> Self:
         """Check and rebuild what `to_part` gave."""
         part.expect("trees")
-        return cls(*(part.array(name, t, 1 + (name == "values")) for name, t in _DTYPES.items()))
+        arrays = {name: part.array(name, t, 1 + (name == "values")) for name, t in _DTYPES.items()}
+        return cls(**arrays, single=part.get("single", bool))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in _DTYPES)
+        return type(self), tuple(getattr(self, name) for name in (*_DTYPES, "single"))
 
     def _walker(self) -> Walker:
         walkers: dict[str, Walker] = self.__dict__["_walkers"]

@@ -225,6 +225,12 @@ class ClassSystem(ScoreSystem):
         widened._gamma = min(self._gamma * floats.scalar(gamma, "gamma", GAMMA), 1e150)
         return widened
 
+    def with_numbered_bins(self) -> Self:
+        """Return a system whose bins are labelled by their positions in `bins`."""
+        numbered = copy(self)
+        numbered._bins = Labels(range(len(self.bins or ())))
+        return numbered
+
     @property
     def by_class(self) -> bool:
         """Whether each class is calibrated on its own rows."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
+from copy import copy
 from functools import partial
 from os import PathLike
 from typing import Any, ClassVar, Self
 
 from .. import _engine, _io
+from .._inputs.labels import Labels
 from .._typing import Backend, Given
 from .calibration import Calibration
 
@@ -49,6 +51,12 @@ class System(ABC):
         system: Any = object.__new__(cls if hasattr(cls, "kind") else _KINDS[part.kind])
         system._restore(Calibration.from_part(part.get("table", _io.Part), backend), part)
         return system  # type: ignore[no-any-return]
+
+    def with_numbered_bins(self) -> Self:
+        """Return a system whose bins are labelled by their positions in `bins`."""
+        calibration = copy(self.calibration)
+        calibration.labels = Labels(range(len(self.bins or ())))
+        return self.from_part(_io.Part(self.kind, table=calibration.to_part(), **self._fields()))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the system to a versioned ``.npz`` file that holds no pickle.

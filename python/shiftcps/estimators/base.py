@@ -17,6 +17,7 @@ from .._inputs import floats
 from .._inputs.rows import as_frame, collected, row_count
 from .._inputs.tables import Schema
 from ..shift.report import ShiftReport, diagnose
+from .exporting import export
 from .fitting import fitted as stages
 from .fitting.fitted import Fitted, Recipe
 from .fitting.source import Source, Target, accept_rows, checked_rows, group_keys
@@ -25,6 +26,8 @@ from .models.wrapped import in_training_order
 from .pipelines import check_pipeline
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from numpy.typing import ArrayLike
 
     from .._typing import Array
@@ -212,6 +215,21 @@ class ShiftEstimator(BaseEstimator, metaclass=ABCMeta):
             learner=ratio.learner, test_masses=masses, tails=self._tails,
             target_groups=target_groups,
         )  # fmt: skip
+
+    def export(self, path: str | PathLike[str], X: Any = None) -> None:
+        """Write one file, free of pickles, from which `Predictor`, Rust or C give the same answers.
+
+        It holds no row. It holds the wrapped model if that is linear or an ensemble of trees, and
+        a copy of it predicts alike on real rows. A warning names any part that the server must
+        supply. An existing file is replaced in one step.
+
+        Parameters
+        ----------
+        path : str or path-like
+        X : array-like of shape (m, d), optional
+            Rows to check the copy on. The default is the source's, which a pickle drops.
+        """
+        export(self._fitted(), path, X)
 
     @property
     def estimator_(self) -> Any:

@@ -1,1 +1,1 @@
-"""Writes a fitted estimator as one file of plain arrays."""
+"""Copies of wrapped models as plain arrays, for an exported file."""

@@ -81,7 +81,7 @@ def _copy(model: Any, features: list[Feature], cells: Array, X: Any) -> Learner:
         values = head.values.reshape(len(head.left), -1)
         head = head._replace(values=ensemble.baseline[first:][: values.shape[1]] + values)
         trees = trees_over_cells(Trees.of([head, *rest]), ensemble.features)
-        groves.append(Grove(first, trees))
+        groves.append(Grove(first, replace(trees, single=ensemble.single)))
     takes_nan = not hasattr(model, "__sklearn_tags__") or get_tags(model).input_tags.allow_nan
     zeros = np.zeros((len(features), len(ensemble.baseline)))
     refusals = linear_over_cells(ensemble.features, zeros, zeros[0], cells, takes_nan)

@@ -3,7 +3,7 @@
 from .base import Score
 from .classes import CONFORMITY, ClassScore, aps, hinge, margin, probability_matrix, raps
 from .joint import JointScore
-from .knots import PREDICTION, KnotScore, checked_levels, knot_matrix, levels_for
+from .knots import PREDICTION, KnotScore, checked_levels, knot_matrix, levels_for, medians
 from .residuals import ResidualScore, Scaled
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "knot_matrix",
     "levels_for",
     "margin",
+    "medians",
     "probability_matrix",
     "raps",
 ]

@@ -32,6 +32,13 @@ def levels_for(levels: Any, count: int) -> Array:
     return (np.arange(count) + 0.5) / count if levels is None else checked_levels(levels)
 
 
+def medians(knots: Array, levels: Array) -> Array:
+    """Interpolate sorted (m, k) predictions at one half."""
+    position = float(np.interp(0.5, levels, np.arange(len(levels))))
+    low, high = knots[:, int(position)], knots[:, int(np.ceil(position))]
+    return np.asarray(low + position % 1 * (high - low))
+
+
 def knot_matrix(predictions: Any, name: str, count: int | None, backend: Backend) -> Array:
     """Check quantiles or samples, and return a copy with each row sorted."""
     matrix = floats.array(predictions, name, PREDICTION)

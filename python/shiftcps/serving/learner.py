@@ -78,8 +78,8 @@ class Learner(CellFunction):
         return Part("learner", **self.__getstate__() | {"lookups": lookups, "groves": groves})
 
     @classmethod
-    def from_part(cls, part: Part, width: int) -> Self:
-        """Check and rebuild a model over rows of `width` cells."""
+    def from_part(cls, part: Part) -> Self:
+        """Check and rebuild what `to_part` gave. The caller checks `used_columns`."""
         part.expect("learner")
         model = cls(
             part.array("intercept", float),
@@ -98,8 +98,8 @@ class Learner(CellFunction):
             part.get("divisor", float),
             part.get("link", str),
         )
-        if not model._is_consistent(width):
-            raise ValueError("the parts of its model do not match each other, or its columns")
+        if not model._is_consistent():
+            raise ValueError("the parts of its model do not match each other")
         return model
 
     def used_columns(self) -> list[int]:
@@ -107,14 +107,14 @@ class Learner(CellFunction):
         split = [column for _, trees in self.groves for column in trees.columns.tolist()]
         return [*self.columns.tolist(), *(lookup.column for lookup in self.lookups), *split]
 
-    def _is_consistent(self, width: int) -> bool:
+    def _is_consistent(self) -> bool:
         outputs, terms = len(self.intercept), len(self.columns)
         return (
             outputs > 0
             and self.link in LINKS
             and self.weights.shape == (terms, outputs)
             and len(self.centres) == len(self.fills) == terms
-            and all(0 <= column < width for column in self.used_columns())
+            and all(column >= 0 for column in self.used_columns())
             and all(0 <= first <= outputs - t.values.shape[1] for first, t in self.groves)
             and all(
                 values.shape == (len(cells) + 2, outputs) and (cells[1:] > cells[:-1]).all()

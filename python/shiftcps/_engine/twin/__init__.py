@@ -20,6 +20,7 @@ __all__ = [
     "OnlineTable",
     "Pairs",
     "Reference",
+    "Server",
     "Table",
     "Tracker",
     "Walker",
@@ -34,8 +35,8 @@ __all__ = [
     "sorted_rows",
 ]
 
-#: A function of cells is its own twin: see ``shiftcps._trees.CellFunction``.
-Compiled = None
+#: These have their twins beside their plain arrays: see ``CellFunction`` and ``Exported``.
+Compiled = Server = None
 
 
 def checked(object: Any, low: float, high: float, copy: bool) -> Array | None:

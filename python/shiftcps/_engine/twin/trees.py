@@ -19,19 +19,21 @@ class Walker:
         self._roots, self._values = trees.roots, trees.values
         self._feature, self._threshold = trees.feature, trees.threshold
         self._missing_left, self._categorical = trees.missing_left, trees.category_counts > 0
+        self._precision = np.float32 if trees.single else np.float64
         self._children = np.column_stack([trees.right, trees.left])
         self._least_columns = int(trees.feature.max(initial=-1)) + 1
         # Complex numbers sort by split, then by category, so that one search serves all splits.
         splits = np.repeat(np.arange(len(trees.feature)), trees.category_counts)
         self._members = np.sort(_pairs(splits, trees.categories))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def sums(self, cells: Array) -> Array:
-        sums = np.zeros((len(cells), self._values.shape[1]))
+        sums = np.zeros((len(cells), self._values.shape[1]), self._precision)
         step = max(_WALKS // len(self._roots), 1)
         for start in range(0, max(len(cells), 1), step):
             for leaves in self.leaves(cells[start : start + step]).T:
                 sums[start : start + step] += self._values[leaves]
-        return sums
+        return sums.astype(np.float64, copy=False)
 
     def leaves(self, cells: Array) -> Indices:
         if cells.ndim != 2 or cells.shape[1] < self._least_columns:

@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from ..._inputs import floats
 from ..._inputs.rows import row_count
 from ..._typing import Array
-from ...scores import PREDICTION, checked_levels, levels_for
+from ...scores import PREDICTION, checked_levels, levels_for, medians
 from ..fitting.records import Learner, Outputs
 from ..fitting.source import Source
 from .levels import level_setting
@@ -39,13 +39,6 @@ class QuantileModel:
     def centres_and_spreads(self, outputs: Outputs) -> tuple[Array, Array]:
         """Return the medians, and the distances from the lowest prediction to the highest."""
         return medians(outputs.values, self.levels), outputs.values[:, -1] - outputs.values[:, 0]
-
-
-def medians(knots: Array, levels: Array) -> Array:
-    """Interpolate sorted (m, k) predictions at one half."""
-    position = float(np.interp(0.5, levels, np.arange(len(levels))))
-    low, high = knots[:, int(position)], knots[:, int(np.ceil(position))]
-    return np.asarray(low + position % 1 * (high - low))
 
 
 @dataclass(frozen=True)
