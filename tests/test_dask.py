@@ -154,6 +154,14 @@ def test_every_kind_of_model_answers_as_on_one_machine(name):
     np.testing.assert_allclose(lazy.compute(), local, atol=1e-12)
 
 
+def test_several_outputs_have_a_distribution_each():
+    model = WeightedConformalRegressor(Ridge()).fit(X, np.column_stack([Y, -2 * Y]))
+    lazy = shiftcps.dask.predict(model, dd.from_pandas(X, 2))
+    for mine, local in zip(lazy, model.predict_distribution(X), strict=True):
+        np.testing.assert_allclose(mine.mean().compute(), local.mean())
+        pd.testing.assert_frame_equal(mine.summary().compute(), local.summary())
+
+
 def test_other_systems_calibrate():
     labels, knots = dd.from_pandas(Y, 3), da.from_array(KNOTS, 300)
     levels = {"levels": [0.1, 0.5, 0.9]}

@@ -43,6 +43,7 @@ def predict(model: Any, X: Any, *, method: str | None = None, **arguments: Any) 
     Returns
     -------
     LazyDistribution, or dask.array.Array if the method gives an array
+        For several outputs, a tuple with a distribution for each.
 
     Examples
     --------
@@ -73,6 +74,11 @@ def predict(model: Any, X: Any, *, method: str | None = None, **arguments: Any) 
     blocks = call.on_blocks([shared] * len(rows.blocks), rows.blocks)
     if isinstance(empty, PredictiveDistribution):
         return LazyDistribution(shared, call, blocks, empty)
+    if isinstance(empty, tuple):
+        return tuple(
+            LazyDistribution(shared, call, [block[at] for block in blocks], each, at)
+            for at, each in enumerate(empty)
+        )
     return rows.array(blocks, empty)
 
 
@@ -139,10 +145,10 @@ class LazyDistribution:
     """
 
     def __init__(
-        self, model: Any, call: _Call, blocks: list[Any], empty: PredictiveDistribution
+        self, model: Any, call: _Call, blocks: list[Any], empty: Any, output: int | None = None
     ) -> None:
         self._model, self._call, self._rows = model, call, call.rows
-        self._blocks, self._empty = blocks, empty
+        self._blocks, self._empty, self._output = blocks, empty, output
 
     def cdf(self, y: Any, tau: Any = 0.5) -> da.Array:
         """Evaluate Q(y, tau); shape (m,), or (m, k) for k labels a row."""
@@ -205,7 +211,7 @@ class LazyDistribution:
         meta = table(self._empty, no_rows(X), 0)
         if self._call.takes_columns:
             # Dask then knows that the result lines up with X, whatever its index.
-            function = partial(_table_of_columns, table, self._call.function)
+            function = partial(_table_of_columns, table, self._call.function, self._output)
             return dd.map_partitions(
                 function, X, self._model, *self._call.by_row.values(),
                 meta=meta, align_dataframes=False, enforce_metadata=False,
@@ -228,5 +234,8 @@ def _table(options: Any, distribution: Any, X: Any, start: int) -> Any:
     return distribution.like(pd.DataFrame(index=index)).summary(**options)
 
 
-def _table_of_columns(table: Any, predict: Any, X: Any, model: Any, *columns: Any) -> Any:
-    return table(predict(0, model, X, *columns), X, 0)
+def _table_of_columns(
+    table: Any, predict: Any, output: int | None, X: Any, model: Any, *columns: Any
+) -> Any:
+    answer = predict(0, model, X, *columns)
+    return table(answer if output is None else answer[output], X, 0)
