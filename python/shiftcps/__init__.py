@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         WeightedConformalQuantileRegressor as WeightedConformalQuantileRegressor,
     )
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
+    from .estimators.shift_regressor import ShiftRegressor as ShiftRegressor
     from .estimators.treatment.estimator import TreatmentEffectRegressor as TreatmentEffectRegressor
     from .estimators.treatment.overlap import OverlapReport as OverlapReport
     from .evaluation.class_metrics import SetEvaluation as SetEvaluation
@@ -83,6 +84,7 @@ _HOMES = {
     "SetEvaluation": "evaluation.class_metrics",
     "ShiftMonitor": "online.monitor",
     "ShiftReport": "shift.report",
+    "ShiftRegressor": "estimators.shift_regressor",
     "TreatmentEffectRegressor": "estimators.treatment.estimator",
     "WeightedConformalClassifier": "estimators.classifier",
     "WeightedConformalQuantileRegressor": "estimators.quantile",

@@ -41,7 +41,7 @@ class Joint:
 
     def box(self, X: Any, confidence: float, likelihood_ratios: Any) -> Array:
         """Return the (m, k, 2) boxes of checked rows."""
-        means = [_mean_outputs(each, X) for each in self.outputs]
+        means = [_mean_outputs(each, X, likelihood_ratios) for each in self.outputs]
         centres, spreads = _centres_and_spreads(self.outputs, means)
         lead = self.outputs[self.leading]
         return self.system.box(
@@ -130,8 +130,10 @@ def _box_system(
     return system, floors
 
 
-def _mean_outputs(fitted: Fitted, X: Any) -> Outputs:
+def _mean_outputs(fitted: Fitted, X: Any, likelihood_ratios: Any) -> Outputs:
     """Average the folds' models, if there are several."""
+    if len(fitted.models) == 1:
+        return fitted.test_rows(X, likelihood_ratios).outputs
     values, sigmas = zip(*(model.outputs(X) for model in fitted.models), strict=True)
     return Outputs(np.mean(values, axis=0), None if sigmas[0] is None else np.mean(sigmas, axis=0))
 

@@ -117,10 +117,10 @@ class WeightedConformalQuantileRegressor(DistributionRegressor):
         )
 
 
-def quantile_system(scored: Scored, weighed: Weighed, bins: Any) -> QuantileSystem:
+def quantile_system(scored: Scored, weighed: Weighed, bins: Any, **options: Any) -> QuantileSystem:
     """Calibrate a model that has `levels`."""
     model: Any = scored.models[0]
     y, knots = weighed.rows.rows.y, weighed.rows.outputs.values
     return QuantileSystem(
-        y, knots, levels=model.levels, likelihood_ratios=weighed.weights, bins=bins
+        y, knots, levels=model.levels, likelihood_ratios=weighed.weights, bins=bins, **options
     )

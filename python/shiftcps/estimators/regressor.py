@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..distributions import PredictiveSystem
 from .base import OnRows
 from .binning import checked_binning
-from .fitting.fitted import Fitted, Recipe
+from .fitting.fitted import Recipe
 from .fitting.plans import out_of_bag, plan_for
 from .models.point import PointLearner
+from .models.shaped import ShapeLearner
+from .quantile import quantile_system
 from .regression import DistributionRegressor, label_range
 
 if TYPE_CHECKING:
@@ -17,7 +20,6 @@ if TYPE_CHECKING:
 
     from .._inputs.options import RandomState
     from .._typing import Array
-    from ..distributions import PredictiveDistribution
     from .fitting.scoring import Scored
     from .fitting.weighing import Weighed
 
@@ -46,6 +48,10 @@ class WeightedConformalRegressor(DistributionRegressor):
         trees. It is learnt from the training rows. Where there are none apart from calibration
         (`calibrate` alone, a `FrozenEstimator`, ``"oob"``), a random half of the rows trains it
         and the other half calibrates. A trained regressor beside a trained model is used as it is.
+    shape : bool, default=False
+        Whether to learn each row's whole distribution, as `ShiftRegressor` does, in place of a
+        `difficulty` and from the same rows. The guarantee stays exact. `system_` is then a
+        `QuantileSystem`, and `predict` gives the learnt medians.
     binning : callable, str, int or tuple, optional
         Mondrian bins, each calibrated on its own rows, so that the guarantee holds in each. A
         function of `X`; one or more columns' names or ``("column", position)``; a number of
@@ -97,6 +103,7 @@ class WeightedConformalRegressor(DistributionRegressor):
         *,
         ratio: Any = None,
         difficulty: Any = None,
+        shape: bool = False,
         binning: Any = None,
         calibration: Any = 0.25,
         y_min: float | None = None,
@@ -107,6 +114,7 @@ class WeightedConformalRegressor(DistributionRegressor):
         self.estimator = estimator
         self.ratio = ratio
         self.difficulty = difficulty
+        self.shape = shape
         self.binning = binning
         self.calibration = calibration
         self.y_min = y_min
@@ -122,23 +130,23 @@ class WeightedConformalRegressor(DistributionRegressor):
         return difficulty and OnRows(fitted.schema, difficulty)
 
     def _recipe(self) -> Recipe:
-        plan = plan_for(self.calibration)
+        plan, y_range = plan_for(self.calibration), label_range(self.y_min, self.y_max)
+        learner = PointLearner(self.estimator, self.difficulty, plan is out_of_bag)
+        if self.shape:
+            if self.difficulty is not None:
+                raise ValueError("shape=True learns each row's spread too, so give no difficulty")
+            learner = ShapeLearner(**vars(learner), y_range=y_range)
         return Recipe(
-            learners=(PointLearner(self.estimator, self.difficulty, plan is out_of_bag),),
+            learners=(learner,),
             plan=plan,
-            calibrate=_residual_system,
+            calibrate=partial(quantile_system, spread_ties=True)
+            if self.shape
+            else _residual_system,
             ratio=self.ratio,
-            binning=checked_binning(self.binning, self.difficulty is not None),
+            binning=checked_binning(self.binning, self.shape or self.difficulty is not None),
             random_state=self.random_state,
-            y_range=label_range(self.y_min, self.y_max),
+            y_range=y_range,
         )
-
-    def _distribution(
-        self, fitted: Fitted, X: Any, likelihood_ratios: Any
-    ) -> PredictiveDistribution:
-        _, (y_hat, sigmas), weights, bins = fitted.test_rows(X, likelihood_ratios)
-        system: PredictiveSystem = fitted.system
-        return system.predict(y_hat, likelihood_ratios=weights, sigmas=sigmas, bins=bins)
 
 
 def _residual_system(scored: Scored, weighed: Weighed, bins: Any) -> PredictiveSystem:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._engine.caching import cached_property
 from .._io import Part
-from .._typing import Array, Mask
+from .._typing import Array, Indices, Mask
 from ..ratios.maps import require
 from ..ratios.support import UNSUPPORTED, Support
 
@@ -24,6 +25,11 @@ class Tempering:
     cap: float
     limit: float
     support: Support
+
+    @cached_property
+    def columns(self) -> Indices:
+        """The columns whose cells it reads."""
+        return np.union1d(self.support.columns, self.support.levels.columns)
 
     def capped(self, ratios: Array) -> Array:
         """Return the weights of rows that are not beyond the source, which are at most one."""

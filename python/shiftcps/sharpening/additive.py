@@ -13,8 +13,9 @@ from .._typing import Array, Indices
 from ..ratios.maps import Map, Maps
 from ..shapes.shape import between_rows
 
-#: A number's effect bends at the inner quantiles and is level beyond the outer ones.
-_QUANTILES = (0.002, 0.2, 0.5, 0.8, 0.998)
+#: A number's effect bends at the middle three quantiles. It runs on past the outer ones for as far
+#: as they are from the next, and is then level, so that a wild value does no harm.
+_QUANTILES = (0.002, 0.02, 0.2, 0.5, 0.8, 0.98, 0.998)
 #: A category needs this many units for a position of its own, so none singles out a row.
 _LEAST_UNITS = 5
 _MOST_LEVELS = 64
@@ -59,7 +60,10 @@ def column_inputs(
 def number_input(column: int, values: Array, *, logarithmic: bool = False) -> Input:
     """Place a number among its quantiles. A missing one comes after them, if any is missing."""
     finite = values[np.isfinite(values)]
-    knots = np.unique(np.quantile(finite, _QUANTILES, method="nearest")) if len(finite) else [0.0]
+    found = np.quantile(finite if len(finite) else [0.0], _QUANTILES, method="nearest")
+    if not logarithmic:
+        found[[0, -1]] += found[[0, -1]] - found[[1, -2]]
+    knots = np.unique(np.delete(found, [1, -2]))
     count, has_gaps = len(knots), bool(np.isnan(values).any())
     sizes = np.log(np.maximum(knots, 1e-4 * knots[-1] + 1e-300)) if logarithmic else knots
     sizes = np.divide(sizes, np.abs(sizes).max() or 1.0)
@@ -68,8 +72,8 @@ def number_input(column: int, values: Array, *, logarithmic: bool = False) -> In
     bends = np.where(np.arange(1, count - 1) < count // 2, bends.clip(max=0), bends.clip(min=0))
     basis = np.column_stack([sizes, bends])
     basis = np.vstack([basis, basis[count // 2]])
-    positions = np.arange(count, dtype=np.float64)
-    mapping = Map(column, np.asarray(knots), positions, float(count if has_gaps else count // 2))
+    positions: Array = np.arange(count).astype(np.float64)
+    mapping = Map(column, knots, positions, float(count if has_gaps else count // 2))
     basis /= between_rows(basis[:, :1], mapping(values)).std() + 1e-12
     if has_gaps:
         basis = np.column_stack([basis, np.arange(count + 1) == count])

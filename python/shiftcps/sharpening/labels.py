@@ -72,7 +72,10 @@ class Warp(NamedTuple):
         values = np.r_[self.values[0], self.values, self.values[-1]]
         values[[0, -1]] += reach * slopes * [-1, 1]
         kept = np.unique(labels.clip(ends.low, ends.high))
-        return np.interp(kept, labels, values), kept
+        warped = np.interp(kept, labels, values)
+        # A label may be too near an end of the range for its value to differ.
+        is_apart = np.r_[True, (warped[1:-1] > warped[0]) & (warped[1:-1] < warped[-1]), True]
+        return (warped[is_apart], kept[is_apart]) if len(kept) > 1 else (warped, kept)
 
 
 def best_warp(y: Array, y_hat: Array) -> Warp:

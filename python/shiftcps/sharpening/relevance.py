@@ -18,8 +18,9 @@ from .._inputs.rows import dense, is_sparse
 from .._typing import Array, Indices, Mask
 from .forest import sums_by
 
-#: The chance that a column which is mere noise is taken to matter.
-_FALSE_ALARM = 0.001
+#: The chance that a column of mere noise is taken to matter is two over the number of units, but no
+#: less than this. With few units a real effect is easily missed. With very few, all columns count.
+_FALSE_ALARM, _FEWEST_UNITS = 0.001, 30
 #: Enough to find a correlation of 0.06. A weaker one moves no interval by much.
 _MOST_ROWS = 5000
 _MOST_CELLS = 1 << 22
@@ -78,13 +79,14 @@ def relevance(
     # The doubtful go last, so that they must add something to all the rest.
     order = np.lexsort([alone, costly | (np.array(kinds)[columns] == "time")])
     partners = [at for at in order if not is_level[at]][:_MOST_PARTNERS]
-    found = np.zeros(len(columns))
+    found, count = np.zeros(len(columns)), units.max() + 1
+    threshold = np.log(max(_FALSE_ALARM, 2 / count)) if count >= _FEWEST_UNITS else np.inf
     for at in order:
         crossed = [encoded[each].basis[:, 0] for each in partners if each != at]
         found[at] = tests.log_p(encoded[at], crossed)
-        if found[at] < np.log(_FALSE_ALARM):
+        if found[at] < threshold:
             tests.explain(encoded[at].basis)
-    matters: Mask = found < np.log(_FALSE_ALARM)
+    matters: Mask = found < threshold
     ranking = np.lexsort([found + alone, ~matters])
     is_out = (costly & ~matters)[ranking]
     ranked = columns[ranking]
@@ -147,7 +149,7 @@ class _Tests:
         return new
 
     def _along(self, directions: Array) -> float:
-        if not directions.size:
+        if not directions.any():
             return 0.0
         sums = directions.T @ self._left
         squares = np.square(directions).T @ np.square(self._left)
@@ -185,7 +187,8 @@ def _is_costly(source: Array, target: Array, is_level: bool) -> bool:
     both = np.r_[source, target]
     if not is_level:
         finite = source[np.isfinite(source)]
-        edges = np.quantile(finite, np.linspace(0, 1, 21), method="nearest") if len(finite) else [0]
+        levels = np.linspace(0, 1, 2 + min(len(finite) // 15, 19))
+        edges = np.quantile(finite, levels, method="nearest") if len(finite) else [0]
         # A value that fills several bins, or lies outside them all, is on its own.
         places = np.searchsorted(edges, both) + np.searchsorted(edges, both, "right")
         both = np.where(np.isnan(both), -1, places)
@@ -193,7 +196,7 @@ def _is_costly(source: Array, target: Array, is_level: bool) -> bool:
     mine, its = (
         np.bincount(part, None, codes.max() + 1) for part in np.split(codes, [len(source)])
     )
-    if its[mine == 0].sum() > _NEW_SHARE * len(target) + 3:
+    if its[mine == 0].sum() > (_NEW_SHARE + 5 / len(source)) * len(target) + 3:
         return True
     pairs = (its * (its - 1) / (mine + 1)).sum()
     return bool(pairs * len(source) / len(target) ** 2 > _COSTLY)

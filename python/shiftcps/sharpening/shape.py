@@ -26,10 +26,15 @@ from .forest import Forest, grow
 from .labels import Warp, best_warp, point_masses
 from .tempering import first_cap
 
-LEVELS = np.r_[0.002, 0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99, 0.998]
+_LEVELS = np.r_[0.002, 0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99, 0.998]
+#: A point mass is rounded down to a step between levels, so labels that have one get more.
+_FINE_LEVELS = np.r_[0.002, 0.01, np.arange(1, 40) / 40, 0.99, 0.998]
 #: The shares of the rows below a histogram's edges, which crowd into the tails.
 _EDGES = np.r_[0, special.ndtr(np.linspace(-3, 3, 32)), 1]
 _FOLDS = 5
+_MOST_COLUMNS = 24
+#: The share of a model's error that may go when it is trained on all the folds.
+_REFIT_CHANGE = 0.3
 #: Trees of a bounded size gain nothing from more rows.
 _MOST_ROWS, _LEAST_UNITS = 30_000, 500
 #: The fewest rows in a leaf, of the forests for the centre, the errors and the labels.
@@ -64,18 +69,27 @@ def learn_shape(
     ends: LabelRange,
     rng: np.random.Generator,
 ) -> Learnt:
-    """Learn from some `columns` of a sample that has two or more units."""
+    """Learn from the first of some ranked `columns`, in a sample of two or more units."""
     units = np.unique(sample.units, return_inverse=True)[1]
     # In a random order, so that both the folds and the first so many are a fair draw.
     units = rng.permutation(units.max() + 1)[units]
     enough = max(_LEAST_UNITS, int(np.bincount(units).cumsum().searchsorted(_MOST_ROWS)))
     used, spare = np.flatnonzero(units < enough), np.flatnonzero(units >= enough)
-    knots = np.empty((len(units), len(LEVELS)))
     with one_thread("blas"):
         training = sample._replace(units=units).take(used)
-        shape, knots[used] = _learn(training, kinds, columns, ends, rng)
+        shape, own = _learn(training, kinds, columns[:_MOST_COLUMNS], ends, rng)
+    knots = np.empty((len(units), len(shape.levels)))
+    knots[used] = own
     knots[spare] = shape.knots(sample.cells[spare], sample.y_hat[spare], sample.ratios[spare])
     return Learnt(shape, knots)
+
+
+def surprises(knots: Array, levels: Array, y: Array) -> Array:
+    """Return each label's squared normal score among its knots, which shows more than a miss."""
+    ranks = ((knots < y[:, None]).sum(axis=1), (knots <= y[:, None]).sum(axis=1))
+    levels = np.r_[0, levels, 1]
+    middles = (levels[ranks[0]] + levels[ranks[1] + 1]) / 2
+    return np.asarray(np.minimum(special.ndtri(middles) ** 2, 6.0))
 
 
 def _learn(
@@ -84,6 +98,7 @@ def _learn(
     columns: Indices,
     ends: LabelRange,
     rng: np.random.Generator,
+    is_blurred: bool = False,
 ) -> Learnt:
     cells, labels, y_hat, ratios, units = sample
     warp = best_warp(labels, y_hat)
@@ -95,6 +110,11 @@ def _learn(
     ]
     additive = Additive(inputs, cells, np.array([y_hat, ratios]), units % _FOLDS)
     centre = _centre(additive, y, len(columns), units, rng)
+    if centre.leans_on_bias and not is_blurred:
+        # The model of all the rows has less bias than those of the folds, so correcting theirs
+        # exactly would miss. Noise of the size of that difference keeps the correction loose.
+        blur = _REFIT_CHANGE * rng.permutation(labels - y_hat) * rng.choice([-1, 1], len(y))
+        return _learn(sample._replace(y_hat=y_hat + blur), kinds, columns, ends, rng, True)
     log_scale = _log_scale(additive, centre.errors)
     sums = [centre.additive, log_scale, *centre.guides]
     # The first sum was fitted beside forests that saw these rows, so no tree may read it.
@@ -102,24 +122,27 @@ def _learn(
     # Rows of one unit are worth less than as many independent ones.
     size = np.sqrt(len(y) / (units.max() + 1))
 
+    masses = point_masses(labels, ends)
+    levels = _FINE_LEVELS if len(masses) else _LEVELS
+
     scales = np.exp(log_scale.values)
     scaled = centre.errors / scales
     forest = grow(features, _signature(scaled), units, rng, leaf=round(_ERROR_LEAF * size))
-    of_errors, quantiles = _histogram(forest, scaled, np.empty(0))
+    of_errors, quantiles = _histogram(forest, scaled, levels, np.empty(0))
     inverse = warp.inverse(ends)
     smooth = np.interp((y - centre.errors)[:, None] + scales[:, None] * quantiles, *inverse)
 
-    masses, leaf = point_masses(labels, ends), round(_LABEL_LEAF * size)
+    leaf = round(_LABEL_LEAF * size)
     forest = grow(features, _signature(labels), units, rng, leaf=leaf, best_splits=True)
-    of_labels, direct = _histogram(forest, labels, masses)
+    of_labels, direct = _histogram(forest, labels, levels, masses)
     importance = np.minimum(ratios, first_cap(ratios, units))
     share = min(
         (fifths / 5 for fifths in range(6)),
-        key=lambda share: _loss(blended(smooth, direct, share, masses), labels, importance),
+        key=lambda share: _loss(blended(smooth, direct, share, masses), levels, labels, importance),
     )
     terms = Terms(additive.maps, additive.starts, np.column_stack([each.effects for each in sums]))
     kept = of_labels if share or len(masses) else None
-    shape = Shape(LEVELS, terms, centre.trees, of_errors, *inverse, kept, share, masses)
+    shape = Shape(levels, terms, centre.trees, of_errors, *inverse, kept, share, masses)
     return Learnt(shape, blended(smooth, direct, share, masses))
 
 
@@ -130,6 +153,8 @@ class _Centre(NamedTuple):
     trees: Trees | None
     guides: list[Fit]
     errors: Array
+    #: Whether it takes out most of the errors of a model that it relies on.
+    leans_on_bias: bool
 
 
 def _centre(
@@ -161,7 +186,8 @@ def _centre(
         for tree in (forest.filled(share * left[:, None]) if share else ())
     ]
     errors = y - intercept - shares @ candidates
-    return _Centre(line, Trees.of(nodes) if nodes else None, [own, first], errors)
+    leans = np.abs(errors).mean() < 2 * _REFIT_CHANGE * shares[0] * np.abs(y - model.values).mean()
+    return _Centre(line, Trees.of(nodes) if nodes else None, [own, first], errors, leans)
 
 
 def _features(additive: Additive, sums: list[Fit | None]) -> Array:
@@ -208,9 +234,11 @@ def _signature(values: Array) -> Array:
     return np.column_stack([waves, special.ndtri(ranks) ** 2 / 2])
 
 
-def _histogram(forest: Forest, values: Array, masses: Array) -> tuple[Histogram, Array]:
+def _histogram(
+    forest: Forest, values: Array, levels: Array, masses: Array
+) -> tuple[Histogram, Array]:
     """Fill a forest with the values' distribution, and give its rows' own quantiles."""
-    edges = np.unique(np.quantile(values, _EDGES, method="nearest"))
+    edges = np.unique(np.quantile(values, _EDGES))
     is_heavy = (values[:, None] == edges).mean(0) > np.maximum(0.02, 1.5 / len(values))
     doubled = np.union1d(masses, edges[is_heavy])
     edges = np.sort(np.r_[np.union1d(edges, doubled), doubled])
@@ -219,11 +247,11 @@ def _histogram(forest: Forest, values: Array, masses: Array) -> tuple[Histogram,
     first = np.maximum(edges.searchsorted(values, "right") - np.isin(values, edges), 1)
     steps = (np.arange(1, len(edges) - 1) >= first[:, None]).astype(np.float64)
     histogram = Histogram(Trees.of(forest.filled(steps)), edges)
-    return histogram, inverted(forest.out_of_bag(steps), edges, LEVELS)
+    return histogram, inverted(forest.out_of_bag(steps), edges, levels)
 
 
-def _loss(knots: Array, y: Array, weights: Array) -> float:
+def _loss(knots: Array, levels: Array, y: Array, weights: Array) -> float:
     """Return the pinball loss, with each level counting alike for normal labels."""
-    levels, errors = LEVELS[2:-2], y[:, None] - knots[:, 2:-2]
+    levels, errors = levels[2:-2], y[:, None] - knots[:, 2:-2]
     losses = np.maximum(levels * errors, (levels - 1) * errors)
     return float(weights @ losses @ (1 / stats.norm.pdf(special.ndtri(levels))))

@@ -8,7 +8,6 @@ variance. So it starts low, and is raised for as long as the rows above it miss 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from sys import float_info
 from typing import Any
 
@@ -24,11 +23,10 @@ from ..shift.train.support import learn_support
 #: A row may always hold this share of the total weight, or so many average rows' worth of it.
 _FIRST_SHARE, _FIRST_ROWS = 0.0025, 5
 #: The later shares, each with the z-score of the misses that it takes to reach it.
-_STEPS = ((0.01, 1.0), (0.02, 1.5), (0.04, 2.0), (1.0, 3.0))
+_STEPS = ((0.01, 1.0), (0.02, 1.5), (0.04, 2.0), (1.0, 5.0))
 #: If this share of the target's rows each outweigh half the source, they are a population apart,
 #: though no one column shows it. Otherwise they are a thin tail, until they are `_FAR` times that.
 _APART, _FAR = 0.25, 1e4
-#: A fence stands as far beyond a column's last value as that is from the one this many before.
 _TAIL_ROWS = 10
 
 
@@ -99,15 +97,29 @@ def fences(
 ) -> Support:
     """Fence the columns that matter. Any floor that the result gives means no overlap.
 
-    Where a target's rows pass the source's range, a hard edge is fenced at once. A thin tail is
-    given room, since the models can carry a row that far.
+    A number is fenced as far past its last value as that is from the tenth last. So a hard edge is
+    fenced at once, and a thin tail is given room, over which the models can carry a row.
     """
     support = learn_support(cells, kinds, columns, groups=groups, target=target)
-    low, high = support.low.copy(), support.high.copy()
-    for at in np.flatnonzero((support.floor > 0) & (support.floor < UNSUPPORTED)):
-        values = dense(cells[:, support.columns[[at]]])[:, 0]
-        values = np.sort(values[np.isfinite(values)])
-        inner = min(_TAIL_ROWS, len(values) // 10)
-        low[at] -= values[inner] - values[0]
-        high[at] += values[-1] - values[-1 - inner]
-    return replace(support, low=low, high=high)
+    numbers = np.unique(support.columns)
+    size = 1 if groups is None else len(groups) / (groups.max() + 1)
+    ends = np.array([_ends(dense(cells[:, [at]])[:, 0], size) for at in numbers]).reshape(-1, 2)
+    missing = np.zeros(len(kinds))
+    np.maximum.at(missing, support.columns, support.missing)
+    floors = np.full(len(numbers), UNSUPPORTED)
+    low, high = ends.T.copy()
+    return Support(numbers, low, high, floors, missing[numbers], support.levels)
+
+
+@np.errstate(over="ignore")
+def _ends(values: Array, group_size: float) -> tuple[float, float]:
+    if not len(values := np.sort(values[np.isfinite(values)])):
+        return np.inf, np.inf
+    inner = min(round(_TAIL_ROWS * group_size), len(values) - 1)
+    # A float32 copy of a value is that value.
+    slack = 1e-6 * np.abs(values[[0, -1]])
+    low, high = (
+        values[0] - (values[inner] - values[0]),
+        values[-1] + values[-1] - values[-1 - inner],
+    )
+    return low - slack[0], high + slack[1]
