@@ -102,6 +102,7 @@ def test_a_forked_child_can_use_threads(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads through /proc")
+@pytest.mark.once
 def test_joblib_workers_keep_to_their_share_of_threads(monkeypatch):
     def extra_threads():
         dist = PredictiveSystem(np.arange(1e5)).predict(np.arange(4e6))

@@ -131,6 +131,7 @@ def test_replay_is_a_loop_of_single_calls(backend, kind, window, delay):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("window", [None, 100])
+@pytest.mark.once
 def test_the_backends_agree(kind, window):
     rust, twin = (
         KINDS[kind](system_of(backend, window)).replay(0.3, STREAM[800:1800], delay=3)

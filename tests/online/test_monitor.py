@@ -70,6 +70,7 @@ def test_the_alarm_stays_raised(backend):
     assert (monitor.alarm, monitor.alarm_step) == (True, step)
 
 
+@pytest.mark.once
 def test_false_alarms_keep_to_the_rate_unless_the_calibration_set_is_fixed():
     alarms = np.zeros(4)
     for rng in np.random.default_rng(0).spawn(1000):
