@@ -45,6 +45,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python tools/private_reach.py python/shiftcps
 	$(BIN)/mypy
 	$(BIN)/stubtest shiftcps._engine._rust --mypy-config-file pyproject.toml
 	cargo fmt --check

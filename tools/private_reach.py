@@ -11,9 +11,12 @@ from collections.abc import Iterator
 from importlib.util import resolve_name
 from pathlib import Path
 
+#: Public in spite of their underscore.
+NAMED_TUPLE = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
+
 
 def is_private(name: str) -> bool:
-    return name.startswith("_") and not name.endswith("__")
+    return name.startswith("_") and not name.endswith("__") and name not in NAMED_TUPLE
 
 
 def definitions(tree: ast.Module) -> Iterator[str]:

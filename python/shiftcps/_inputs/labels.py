@@ -9,11 +9,11 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._engine.caching import cached_property
 from .._typing import Codes, Indices, Vector
 from .columns import MISSING_TEXT
 from .floats import is_missing, length_error, refuse_lazy

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from .._engine.caching import cached_property
 from .._typing import Indices, Vector
 from .columns import Column, Kind, cells_of, column_of, describe, kind_of, text_of
 from .columns import category_code as category_code

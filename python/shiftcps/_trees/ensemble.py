@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .. import _engine
+from .._engine.caching import cached_property
 from .._engine.protocol import Walker
 from .._io import Part
 from .._typing import Array, Indices, Mask, Vector

@@ -1,7 +1,6 @@
 """Lines up the rows of several collections by position, however each is partitioned."""
 
 import re
-from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -9,6 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from .._engine.caching import cached_property
 from .._inputs.floats import length_error
 from .._inputs.rows import row_count, take_rows
 

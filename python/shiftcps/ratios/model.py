@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._engine.caching import cached_property
 from .._inputs.rows import is_sparse
 from .._inputs.tables import Schema
 from .._io import Part

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._engine.caching import cached_property
 from ..._inputs import floats
 from ..._inputs.labels import Labels
 from ..._inputs.rows import Hashes, dense, row_hashes, take_rows
