@@ -130,7 +130,9 @@ class HeldOut:
     def followed_by(self, other: HeldOut) -> HeldOut:
         """Return these rows, and then the other's."""
         mine, its = self.rows, other.rows
-        groups = None if mine.groups is None else np.append(mine.groups, its.groups)  # type: ignore[arg-type]
+        groups = None
+        if mine.groups is not None and its.groups is not None:
+            groups = np.append(mine.groups, ~its.groups)  # both sides may count theirs from zero
         return HeldOut(
             Source(mine.schema, stack_rows(mine.X, its.X), np.append(mine.y, its.y, 0), groups),
             Outputs.joined([self.outputs, other.outputs]),

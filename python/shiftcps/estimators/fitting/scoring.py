@@ -115,6 +115,8 @@ def _hold_out(
 ) -> HeldOut:
     if source.arms is not None:
         answering = source.arms
+    elif len(members) == 1:
+        answering = np.zeros(len(source), np.int64)
     else:  # a row that is new to every fold goes to one of them, with its group
         spread = np.arange(len(source)) if source.group_codes is None else source.group_codes
         answering = np.where(roles >= 0, roles, spread) % len(members)
@@ -140,7 +142,12 @@ def _hold_out(
             "it. Give other rows, or call retarget to keep the rows of fit (after loading, that "
             "needs keep_rows=True)."
         )
-    outputs, positions = Outputs.joined(parts, places), np.sort(np.concatenate(places))
+    outputs, positions = parts[0], places[0]
+    if len(parts) > 1:
+        outputs, positions = (
+            Outputs.joined(parts, places),
+            np.sort(np.concatenate(places), kind="stable"),
+        )
     # A row that was in every bag has no output.
     answered = np.flatnonzero(~np.isnan(outputs.values.reshape(len(positions), -1)[:, 0]))
     if not len(answered):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._inputs.rows import Hashes
+from ..._inputs.rows import Hashes, mixed
 from ..._typing import Indices, Vector
 from .source import Source
 
@@ -20,6 +20,11 @@ def _stable_order(keys: Hashes) -> Indices:
     """Sort stably, by the much quicker unstable sort where no two keys are equal."""
     order = keys.argsort()
     return order if np.diff(keys[order]).all() else keys.argsort(kind="stable")
+
+
+def _hidden(groups: Hashes) -> Hashes:
+    """Scramble groups' numbers, and drop some bits so that it cannot be undone."""
+    return mixed(~groups) >> np.uint64(8)
 
 
 class _Roles(NamedTuple):
@@ -67,7 +72,7 @@ class SeenRows:
         if source.groups is not None:
             strictest_first = group_roles.argsort(kind="stable")
             labels, first = np.unique(source.groups[strictest_first], return_index=True)
-            groups = _Roles.of(labels, group_roles[strictest_first[first]])
+            groups = _Roles.of(_hidden(labels), group_roles[strictest_first[first]])
         return cls(rows, groups, coincidence)
 
     def without_places(self) -> SeenRows:
@@ -86,5 +91,5 @@ class SeenRows:
             is_reused = too_many or np.count_nonzero(remaining > 0) >= 0.98 * size
             roles = np.where((remaining > 0) & is_reused, roles, NEW)
         if self.groups is not None and source.groups is not None:
-            roles = np.where(roles == NEW, self.groups.find(source.groups)[0], roles)
+            roles = np.where(roles == NEW, self.groups.find(_hidden(source.groups))[0], roles)
         return roles

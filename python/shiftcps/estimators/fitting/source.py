@@ -45,7 +45,7 @@ class Source:
     schema: Schema
     X: Any
     y: Vector
-    #: A hash of each row's group.
+    #: Each row's group: its own whole number, or else a hash of its label.
     groups: Hashes | None = None
     #: How many units of its population each row stands for.
     weights: Array | None = None
@@ -100,30 +100,40 @@ class Source:
 
 def numbered(keys: Vector) -> Indices:
     """Number distinct keys from zero up, in order of appearance."""
-    if keys[-1] == len(keys) - 1 and np.array_equal(keys, np.arange(len(keys))):
+    rows = len(keys)
+    if keys[-1] == rows - 1 and np.array_equal(keys, np.arange(rows)):
         return keys.astype(np.int64, copy=False)
-    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
-    return np.asarray(first.argsort().argsort()[codes])
+    is_dense = keys.max() < 4 * rows
+    codes = keys.astype(np.int64) if is_dense else np.unique(keys, return_inverse=True)[1]
+    first = np.full(codes.max() + 1, rows)
+    np.minimum.at(first, codes, np.arange(rows))
+    first = first[codes]
+    return np.asarray((first == np.arange(rows)).cumsum()[first] - 1)
 
 
 def _label_cells(y: Vector) -> Array:
     if y.dtype.kind in "biuf":
         return y.astype(np.float64).reshape(len(y), -1)
-    return _hashed_labels(y, "y", len(y))[:, None]
-
-
-def _hashed_labels(values: Any, name: str, rows: int) -> Array:
-    labels, codes = Labels.of_rows(values, name, rows)
-    return np.array([category_code(label) for label in labels.codes])[codes]
+    labels, codes = Labels.of_rows(y, "y", len(y))
+    return np.array([category_code(label) for label in labels.codes])[codes, None]
 
 
 def group_keys(groups: Any, name: str, rows: int) -> Hashes | None:
-    """Check a ``groups`` argument, and hash it so that no saved object holds its labels."""
+    """Check a ``groups`` argument, and return a number for each row's group."""
     if groups is None:
         return None
     if not np.ndim(groups):
         raise ValueError(f"{name} must have a label for each row, got {groups!r:.60}")
-    return _hashed_labels(groups, name, rows).astype(np.uint64)
+    dtype = None if np.ma.is_masked(groups) else getattr(groups, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iu" and groups.shape == (rows,):
+        return np.asarray(groups).astype(np.uint64)
+    labels, codes = Labels.of_rows(groups, name, rows)
+    return np.array([_group_key(label) for label in labels.codes], np.uint64)[codes]
+
+
+def _group_key(label: Any) -> int:
+    is_whole = isinstance(label, int) or (isinstance(label, float) and label.is_integer())
+    return int(label if is_whole else category_code(label)) % 2**64
 
 
 def checked_rows(schema: Schema, X: Any, argument: str = "X") -> Any:

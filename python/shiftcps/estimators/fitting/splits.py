@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..._inputs import options
 from ..._inputs.labels import Labels
@@ -36,7 +37,7 @@ def one_split(calibration: Any, source: Source, rng: np.random.Generator) -> Spl
     """Hold out a share or a number of the rows at random, or what a splitter's last split does."""
     if isinstance(calibration, str) or not hasattr(calibration, "split"):
         return random_split(calibration, source.units, rng)
-    *_, last = calibration.split(*_splitter_arguments(source))
+    *_, last = calibration.split(*_splitter_arguments(calibration, source))
     training, held_out = _masks(last, "calibration's split", len(source))
     used = training | held_out
     # A unit that the splitter parted follows its first row.
@@ -90,7 +91,7 @@ def folds(cv: Any, source: Source, rng: np.random.Generator) -> list[Split]:
             f"cv must be a number of folds, 'loo', a splitter or a list of splits; got {cv!r}"
         )
     codes, unused = np.full(len(units), -1), {}
-    for fold, split in enumerate(check_cv(cv).split(*_splitter_arguments(source))):
+    for fold, split in enumerate(check_cv(cv).split(*_splitter_arguments(cv, source))):
         training, held_out = _masks(split, f"cv's split {fold}", len(units))
         if len(again := np.flatnonzero(held_out & (codes >= 0))):
             raise ValueError(f"cv must hold out each row once, but holds out row {again[0]} twice")
@@ -130,9 +131,13 @@ def _of_codes(codes: Indices, unused: dict[int, Indices]) -> list[Split]:
     ]
 
 
-def _splitter_arguments(source: Source) -> tuple[Any, ...]:
+def _splitter_arguments(splitter: Any, source: Source) -> tuple[Any, ...]:
     X = source.X if hasattr(source.X, "shape") else np.empty((len(source), 0))
-    return X, source.y, source.group_codes
+    # scikit-learn would warn that it ignores the groups, which are kept together here all the same.
+    ignores_groups = type(splitter).__module__.startswith("sklearn.") and not (
+        get_routing_for_object(splitter).consumes("split", ["groups"])
+    )
+    return X, source.y, None if ignores_groups else source.group_codes
 
 
 def _masks(split: Any, name: str, rows: int) -> tuple[Mask, Mask]:

@@ -19,6 +19,7 @@ from ..._inputs.rows import row_count, take_rows
 from ..._typing import Array
 from ...ratios.kinds import Ratio
 from ...shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
+from ...shift.totals import ratio_from_means
 from ..models.wrapped import check_row_by_row, snapshot
 from .records import HeldOut, Learner, Model, outputs_by_member
 from .scoring import Scored
@@ -99,8 +100,6 @@ def ratio_for(
     if target.likelihood_ratios is not None:
         return Ratio("given")
     if target.means is not None:
-        from ...shift.totals import ratio_from_means
-
         return Ratio("learnt", ratio_from_means(source.X, target.means, source.weights))
     if callable(template):
         check_row_by_row(template, source.X, "ratio")

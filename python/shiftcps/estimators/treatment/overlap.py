@@ -100,7 +100,9 @@ def report_overlap(study: Study, population: int | None) -> OverlapReport:
         size, worth = len(system), system.effective_sample_size
         support = ArmSupport(size, worth, _share_beyond(study, arm, population, size))
         supports[label] = support
-        far = _share_beyond(study, arm, population, max(size, overlap.REFERENCE_ROWS))
+        far = support.unbounded_share
+        if size < overlap.REFERENCE_ROWS:
+            far = _share_beyond(study, arm, population, overlap.REFERENCE_ROWS)
         if far > overlap.TOLERATED_UNBOUNDED:
             gaps.append(
                 f"Poor overlap: {far:.0%} of the population has almost no counterpart in the "

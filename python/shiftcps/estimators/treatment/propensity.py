@@ -38,9 +38,11 @@ class KnownPropensity:
     def odds(self, X: Any, given: Any, arm: int) -> Array:
         """Return each row's chance of every arm over its chance of `arm`, (m, arms)."""
         chances = self.chances(X, given)
-        odds = chances / (chances[:, [arm]] + _LEAST_CHANCE)
+        is_constant = len(chances) and not chances.strides[0]
+        own = chances[:1] if is_constant else chances
+        odds = own / (own[:, [arm]] + _LEAST_CHANCE)
         odds[:, arm] = 1.0
-        return odds
+        return np.broadcast_to(odds, chances.shape)
 
     def chances(self, X: Any, given: Any) -> Array:
         """Return each row's chance of each arm, (m, arms)."""

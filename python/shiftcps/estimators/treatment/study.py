@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import reduce
 from sys import float_info
 from typing import Any
 
@@ -19,7 +20,7 @@ def population_weights(odds: Array, population: int | None, ratios: Floats | Non
 
     `ratios` carry it on to a target whose inputs have shifted.
     """
-    weights = odds.sum(axis=1) if population is None else odds[:, population]
+    weights = reduce(np.add, odds.T) if population is None else odds[:, population]
     with np.errstate(over="ignore"):
         return np.asarray(
             weights if ratios is None else np.minimum(weights * ratios, float_info.max)
@@ -64,7 +65,10 @@ class Study:
 
     def weights(self, arm: int, population: int | None) -> Array:
         """Return the weight that each unit would have in an arm's system."""
-        return population_weights(self.odds[arm], population, self.ratios)
+        if (key := ("weights", arm, population)) not in self._built:
+            self._built[key] = population_weights(self.odds[arm], population, self.ratios)
+        weights: Array = self._built[key]
+        return weights
 
     def outcome(self, arm: int, population: int | None) -> PredictiveSystem:
         """Return the system of one potential outcome."""
