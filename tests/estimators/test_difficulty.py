@@ -23,7 +23,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shiftcps import NeighborDifficulty, WeightedConformalRegressor
 from shiftcps.estimators.models.difficulty import BUILT_IN, learnt_difficulty
-from shiftcps.estimators.models.ensemble import Ensemble
+from shiftcps.estimators.wrapped.ensemble import Ensemble
 
 
 def fit_difficulty(difficulty, model, X, y, random_state=0):

@@ -9,9 +9,9 @@ from .._inputs import floats, options
 from .._inputs.rows import row_count, row_hashes
 from .._inputs.tables import Schema
 from .._typing import Array, Mask
-from ..estimators.models.ensemble import Ensemble
 from ..estimators.models.neighbors import NeighborDifficulty
-from ..estimators.models.wrapped import in_training_order, snapshot
+from ..estimators.wrapped.calls import in_training_order, snapshot
+from ..estimators.wrapped.ensemble import Ensemble
 
 
 class DifficultyEstimator:

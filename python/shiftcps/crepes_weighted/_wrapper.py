@@ -13,7 +13,7 @@ from ..estimators.fitting.seen import NEW, SeenRows
 from ..estimators.fitting.source import Source, accept_rows, checked_rows
 from ..estimators.fitting.splits import folds
 from ..estimators.models import wrapped
-from ..estimators.models.ensemble import Ensemble
+from ..estimators.wrapped.ensemble import Ensemble
 
 _FOLDS = 5
 _NO_HONEST_PREDICTIONS = (

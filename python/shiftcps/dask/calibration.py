@@ -11,7 +11,7 @@ from .._inputs import floats
 from .._inputs.rows import row_count
 from .._typing import Array
 from ..distributions import PredictiveSystem, check_size
-from ..estimators.models.wrapped import in_training_order, predictions, snapshot
+from ..estimators.wrapped.calls import in_training_order, predictions, snapshot
 from .partitions import Partitions, has_rows, joined, once
 
 System = TypeVar("System")

@@ -22,8 +22,8 @@ from .fitting import fitted as stages
 from .fitting.fitted import Fitted, Recipe
 from .fitting.source import Source, Target, accept_rows, checked_rows, group_keys
 from .fitting.weighing import untrained_ratio
-from .models.wrapped import in_training_order
 from .pipelines import check_pipeline
+from .wrapped.calls import in_training_order
 
 if TYPE_CHECKING:
     from os import PathLike

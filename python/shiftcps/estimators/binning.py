@@ -11,7 +11,7 @@ import numpy as np
 from .._inputs import floats, options
 from .._inputs.labels import bin_labels
 from .._inputs.rows import as_frame, dense, is_sparse, row_count
-from .models.wrapped import check_row_by_row, snapshot
+from .wrapped.calls import check_row_by_row, snapshot
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

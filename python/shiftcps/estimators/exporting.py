@@ -33,7 +33,7 @@ from .fitting.source import checked_rows
 from .models.classes import ClassModel
 from .models.point import PointModel
 from .models.quantiles import QuantileModel
-from .models.wrapped import call
+from .wrapped.calls import call
 
 #: A copy of the model is compared with it on at most this many rows.
 _TRIAL_ROWS = 2000

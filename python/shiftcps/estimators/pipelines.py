@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import get_tags
 
-from .models.wrapped import layers
+from .wrapped.calls import layers
 
 _REMEDY = "Wrap the whole pipeline instead, as in {}(make_pipeline(..., model))"
 

@@ -24,9 +24,9 @@ from .models.boosters import BoostedRegressor
 from .models.point import PointLearner
 from .models.reins import Reins, probe
 from .models.shaped import ShapedModel
-from .models.wrapped import predictions
 from .quantile import quantile_system
 from .regression import DistributionRegressor, label_range
+from .wrapped.calls import predictions
 
 if TYPE_CHECKING:
     from .._inputs.options import RandomState

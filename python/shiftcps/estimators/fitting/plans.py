@@ -17,8 +17,8 @@ from tqdm import tqdm
 
 from ..._inputs.rows import take_rows
 from ..._typing import Indices
-from ..models.ensemble import Ensemble
-from ..models.wrapped import layers, snapshot, take_fit_params
+from ..wrapped.calls import layers, snapshot, take_fit_params
+from ..wrapped.ensemble import Ensemble
 from .records import Learner, Member, Model, Outputs, outputs_by_member
 from .seen import NEW, TRAINED
 from .source import Source

@@ -12,7 +12,7 @@ from ..._inputs import options
 from ..._inputs.options import RandomState
 from ..._inputs.rows import take_rows
 from ..._typing import Indices
-from ..models.wrapped import check_fit_params, take_fit_params
+from ..wrapped.calls import check_fit_params, take_fit_params
 from .plans import Plan, Trained, adopt
 from .records import HeldOut, Learner, Member, Model, Outputs, Training, rows_of_each
 from .seen import NEW, TRAINED, SeenRows

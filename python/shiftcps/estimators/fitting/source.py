@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
+from ..._engine.caching import cached_property
 from ..._inputs import floats
 from ..._inputs.labels import Labels
 from ..._inputs.rows import (

@@ -20,7 +20,7 @@ from ..._typing import Array
 from ...ratios.kinds import Ratio
 from ...shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
 from ...shift.totals import ratio_from_means
-from ..models.wrapped import check_row_by_row, snapshot
+from ..wrapped.calls import check_row_by_row, snapshot
 from .records import HeldOut, Learner, Model, outputs_by_member
 from .scoring import Scored
 from .seen import NEW

@@ -20,8 +20,8 @@ from ..fitting.plans import Trained
 from ..fitting.records import Learner, Member, Outputs
 from ..fitting.seen import NEW, TRAINED
 from ..fitting.source import Source, Target, checked_rows
-from ..models.wrapped import check_fit_params
 from ..regression import DistributionRegressor, label_range
+from ..wrapped.calls import check_fit_params
 from .kernels import Kernel, LinearKernel
 from .ridge import KernelFit, LinearFit, RidgeFit
 

@@ -16,9 +16,9 @@ from ..._typing import Array, Indices, Vector
 from ...scores import probability_matrix
 from ..fitting.records import Learner, Outputs
 from ..fitting.source import Source
-from .ensemble import Ensemble
+from ..wrapped.calls import call, layers, trained_copy
+from ..wrapped.ensemble import Ensemble
 from .sigmas import typical_rows
-from .wrapped import call, layers, trained_copy
 
 _METHODS = "predict_proba", "decision_function"
 #: How far outside [0, 1] a probability in half precision may be rounded.

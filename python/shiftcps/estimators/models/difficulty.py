@@ -10,10 +10,10 @@ from sklearn.frozen import FrozenEstimator
 
 from ..._inputs import floats, options
 from ..._typing import Array
-from .ensemble import Ensemble
+from ..wrapped.calls import call, check_row_by_row, snapshot, trained_copy
+from ..wrapped.ensemble import Ensemble
 from .neighbors import NeighborDifficulty
 from .sigmas import Difficulty, floor_for, typical_rows
-from .wrapped import call, check_row_by_row, snapshot, trained_copy
 
 BUILT_IN = ("knn_distance", "knn_labels", "knn_residuals", "ensemble")
 #: The share of rows whose mean error is the least that a learner may predict.

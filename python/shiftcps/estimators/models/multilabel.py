@@ -17,7 +17,7 @@ from ..._typing import Array, Mask, Vector
 from ...scores import probability_matrix
 from ..fitting.records import Learner, Outputs
 from ..fitting.source import Source
-from .wrapped import call, layers, trained_copy
+from ..wrapped.calls import call, layers, trained_copy
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from ..._typing import Array, Indices
 from ..fitting.plans import out_of_sample
 from ..fitting.records import HeldOut, Learner, Outputs
 from ..fitting.source import Source
+from ..wrapped.calls import is_trained, predictions, trained_copy
+from ..wrapped.ensemble import Ensemble
 from .difficulty import learnt_difficulty, needs_residuals, ready_difficulty, trainee_of
-from .ensemble import Ensemble
 from .sigmas import Difficulty
-from .wrapped import is_trained, predictions, trained_copy
 
 #: Copies of the model that are trained to get out-of-sample residuals.
 _FOLDS = 3

@@ -14,9 +14,9 @@ from ..._typing import Array
 from ...scores import PREDICTION, checked_levels, levels_for, medians
 from ..fitting.records import Learner, Outputs
 from ..fitting.source import Source
-from .levels import level_setting
+from ..wrapped.calls import call, snapshot, trained_copy, untrained_copy
+from ..wrapped.levels import level_setting
 from .sigmas import typical_rows
-from .wrapped import call, snapshot, trained_copy, untrained_copy
 
 #: Those that a model of one quantile is trained for, unless others are given.
 DEFAULT_LEVELS = 0.05, 0.25, 0.5, 0.75, 0.95

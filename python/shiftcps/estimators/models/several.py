@@ -16,8 +16,8 @@ from ..._inputs.rows import row_count
 from ..._typing import Array
 from ..fitting.records import HeldOut, Learner, Model, Outputs
 from ..fitting.source import Source
+from ..wrapped.calls import call, trained_copy
 from .point import PointLearner
-from .wrapped import call, trained_copy
 
 _ANSWERS: ContextVar[dict[int, Array] | None] = ContextVar("answers", default=None)
 

@@ -19,9 +19,9 @@ from ...sharpening.shape import Sample, learn_shape
 from ..fitting.plans import out_of_sample
 from ..fitting.records import HeldOut, Outputs
 from ..fitting.source import Source
+from ..wrapped.calls import predictions
 from .point import PointLearner, PointModel
 from .reins import Reins
-from .wrapped import predictions
 
 _FOLDS = 5
 

@@ -21,7 +21,7 @@ from ...shift.ratio import MIN_ROWS, CannotLearnError, LikelihoodRatioEstimator,
 from ..fitting.records import rows_of_each
 from ..fitting.source import Source, Target
 from ..fitting.weighing import ratio_for
-from ..models.wrapped import check_row_by_row, snapshot
+from ..wrapped.calls import check_row_by_row, snapshot
 from .arms import Arms
 
 #: Keeps finite the odds of a unit that is never in an arm. It still takes all the mass.

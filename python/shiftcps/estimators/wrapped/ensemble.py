@@ -21,7 +21,7 @@ from sklearn.utils import check_array, get_tags
 
 from ..._inputs.rows import row_count, take_rows
 from ..._typing import Array, Indices, Mask
-from .wrapped import layers
+from .calls import layers
 
 _FORESTS = RandomForestRegressor, ExtraTreesRegressor, RandomForestClassifier, ExtraTreesClassifier
 #: Members' outputs that are held at a time.

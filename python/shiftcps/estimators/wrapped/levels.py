@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .wrapped import layers
+from .calls import layers
 
 #: The names under which scikit-learn, LightGBM, XGBoost and CatBoost take their loss.
 _LOSSES = "loss", "objective", "objective_type", "app", "application", "loss_function"

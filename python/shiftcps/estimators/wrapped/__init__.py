@@ -1,0 +1,1 @@
+"""Copying, training, calling and reading the user's own models, from whichever library."""
