@@ -6,6 +6,7 @@
 //! and a label on one takes the middle of it. The score never falls as the label rises, in floating
 //! point too, which is all that the conformal guarantee needs.
 
+#[cfg(feature = "python")]
 use crate::parallel;
 
 /// A row narrower than this share of a typical one says nothing of its spread, and counts as typical.
@@ -31,6 +32,7 @@ impl Scale<'_> {
         if last == 0 { width } else { width / (self.levels[last] - self.levels[0]) }
     }
 
+    #[cfg(feature = "python")]
     pub fn score(self, knots: &[f64], y: f64) -> f64 {
         let levels = self.levels;
         let below = knots.partition_point(|&knot| knot < y);
@@ -70,6 +72,7 @@ impl Scale<'_> {
     }
 
     /// Fills `out`, which has `width` values a row, with `cell(row's knots, row, column)`.
+    #[cfg(feature = "python")]
     pub fn fill(
         self,
         out: &mut [f64],
@@ -97,6 +100,7 @@ pub enum Place {
 
 /// Joins matrices side by side, each given with its width, and sorts each row of the result. That
 /// mends quantiles that cross.
+#[cfg(feature = "python")]
 pub fn sort_rows(out: &mut [f64], blocks: &[(&[f64], usize)]) {
     let count = blocks.iter().map(|&(_, width)| width).sum();
     parallel::fill(out, count, |first, out| {
@@ -125,6 +129,7 @@ pub fn sort_rows(out: &mut [f64], blocks: &[(&[f64], usize)]) {
 }
 
 /// Sorts rows of `COUNT` values without branches, which crossing quantiles would mispredict.
+#[cfg(feature = "python")]
 fn sort_short<const COUNT: usize>(values: &mut [f64]) {
     for row in values.as_chunks_mut::<COUNT>().0 {
         for end in 1..COUNT {

@@ -12,7 +12,8 @@ pub enum Bins {
     Given,
     /// The label is the number of edges below the prediction, or below the difficulty.
     Prediction(Vec<f64>),
-    Difficulty(Vec<f64>),
+    /// Without sigmas, the difficulty is the distance between these two sorted outputs.
+    Difficulty(Vec<f64>, [usize; 2]),
     /// The label is the position of the row's cells in these columns among those known.
     Columns(Vec<usize>, HashMap<Vec<u64>, i64>),
 }
@@ -31,7 +32,7 @@ impl Bins {
         Ok(match part.get("source")? {
             "given" => Self::Given,
             "prediction" => Self::Prediction(edges()?),
-            "difficulty" => Self::Difficulty(edges()?),
+            "difficulty" => Self::Difficulty(edges()?, [part.get("first")?, part.get("last")?]),
             "columns" => {
                 let (columns, cells) = (part.positions("columns", usize::MAX)?, part.get("cells")?);
                 let Matrix { values, width, .. } = cells;
@@ -57,14 +58,16 @@ impl Bins {
         &self,
         features: Features<'a>,
         centre: f64,
-        spread: f64,
+        (outputs, sigma): (&[f64], Option<f64>),
         key: &mut Vec<u64>,
     ) -> Label<'a> {
         let below = |edges: &[f64], value| edges.partition_point(|&edge| edge < value) as i64;
         match self {
             Self::Given => features.bin.unwrap_or(Label::Integer(-1)),
             Self::Prediction(edges) => below(edges, centre).into(),
-            Self::Difficulty(edges) => below(edges, spread).into(),
+            Self::Difficulty(edges, [first, last]) => {
+                below(edges, sigma.unwrap_or(outputs[*last] - outputs[*first])).into()
+            }
             Self::Columns(columns, known) => {
                 key.clear();
                 key.extend(columns.iter().map(|&column| bits(features.cells[column])));

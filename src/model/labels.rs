@@ -58,16 +58,15 @@ impl Labels {
         if self.knots.is_some() { 0.0 } else { outputs[0] }
     }
 
-    /// The median of sorted outputs, and the distance from the first to the last.
-    pub fn centre_and_spread(&self, outputs: &[f64]) -> (f64, f64) {
-        let spread = outputs[outputs.len() - 1] - outputs[0];
+    /// The median of sorted outputs.
+    pub fn centre(&self, outputs: &[f64]) -> f64 {
         let levels = self.knots.as_ref().map_or(&[][..], |knots| &knots.levels);
         let below = levels.partition_point(|&level| level <= 0.5).max(1) - 1;
         let Some(next) = levels.get(below + 1).filter(|_| levels[below] < 0.5) else {
-            return (outputs[below], spread);
+            return outputs[below];
         };
         let share = (0.5 - levels[below]) / (next - levels[below]);
-        (outputs[below] + share * (outputs[below + 1] - outputs[below]), spread)
+        outputs[below] + share * (outputs[below + 1] - outputs[below])
     }
 
     pub fn interval(&self, outputs: &[f64], (low, high): (f64, f64), beyond: bool) -> (f64, f64) {

@@ -10,12 +10,15 @@ use bins::Bins;
 use classes::Classes;
 pub use features::{ColumnKind, Features, category_code};
 use labels::Labels;
-use weights::Weights;
+use weights::{Weighed, Weights};
 
 use crate::functions::{Blend, Function, Inputs, Learner, Scratch, Shape, apply};
 use crate::input::{Domain, check_length};
 use crate::parts::{Loaded, Part, Value, require};
 use crate::{BinLabels, Error, Label, PredictiveSystem, Row, Side};
+
+/// How far outside its reins, as a share of their width, a cell does no harm.
+const SLACK: f64 = 0.1;
 
 /// What a file's `export` could not save, so that each row's [`Features`] must bring it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +68,8 @@ pub struct Model {
     categories: Vec<usize>,
     /// Empty if the caller gives the outputs.
     learners: Vec<Learner>,
+    /// Columns that are clipped before the learners read them, each with its range.
+    reins: Vec<(usize, f64, f64)>,
     outputs: usize,
     difficulty: Option<Difficulty>,
     weights: Weights,
@@ -80,6 +85,7 @@ pub struct Model {
 #[derive(Debug, Default)]
 pub struct Workspace {
     scratch: Scratch,
+    reined: Vec<f64>,
     outputs: Vec<f64>,
     refined: Vec<f64>,
     key: Vec<u64>,
@@ -114,6 +120,13 @@ impl Model {
         let names = part.get::<Option<&[Value]>>("names")?;
         let mut categories = part.positions("columns", kinds.len())?;
         categories.retain(|&column| kinds[column] == ColumnKind::Category);
+        let reins = part.optional("reins", |part| {
+            let columns = part.positions("columns", kinds.len())?;
+            let (low, high) =
+                (part.floats("low", columns.len())?, part.floats("high", columns.len())?);
+            require(low.iter().zip(high).all(|(low, high)| low <= high), "its reins are crossed")?;
+            Ok((0..columns.len()).map(|at| (columns[at], low[at], high[at])).collect())
+        })?;
         let calibrated: &Part = part.get("system")?;
         let (system, bin_labels) = PredictiveSystem::from_table(calibrated.get("table")?)?;
         let model = Self {
@@ -121,6 +134,7 @@ impl Model {
             kinds,
             categories,
             learners: part.each("learners", Learner::from_part)?,
+            reins: reins.unwrap_or_default(),
             outputs: part.get("outputs")?,
             difficulty: part.optional("difficulty", |part| {
                 let learner = part.optional("learner", Learner::from_part)?;
@@ -173,6 +187,7 @@ impl Model {
             && (made == 0 || made == self.outputs)
             && (self.shape.is_none() || self.outputs == 1)
             && sigma.is_none_or(|learner| learner.outputs() == 1)
+            && !matches!(self.bins, Some(Bins::Difficulty(_, [a, b])) if a.max(b) >= refined)
             && fits_task
             && self.bins.is_some() == binned
             && self.difficulty.is_some() == self.system.has_sigmas()
@@ -234,15 +249,21 @@ impl Model {
     fn evaluate<'a>(
         &'a self,
         features: Features,
-        Workspace { scratch, outputs, refined, key, order, scores }: &'a mut Workspace,
+        Workspace { scratch, reined, outputs, refined, key, order, scores }: &'a mut Workspace,
     ) -> (Prediction<'a>, bool) {
         let row = Inputs::one(features.cells, &[]);
+        let mut held = row;
+        if !self.reins.is_empty() {
+            features.cells.clone_into(reined);
+            self.reins.iter().for_each(|&(at, low, high)| reined[at] = reined[at].clamp(low, high));
+            held = Inputs::one(reined, &[]);
+        }
         outputs.clear();
         outputs.extend(features.outputs);
         for learner in &self.learners {
             let first = outputs.len();
             outputs.resize(first + learner.outputs(), 0.0);
-            apply(learner, row, &mut outputs[first..], scratch);
+            apply(learner, held, &mut outputs[first..], scratch);
         }
         let learnt_sigma = self.difficulty.as_ref().and_then(|Difficulty { learner, floor }| {
             let mut sigma = [0.0];
@@ -251,11 +272,16 @@ impl Model {
         });
         let is_answered = Domain::FINITE.holds(outputs) & learnt_sigma.is_none_or(f64::is_finite);
         let sigma = learnt_sigma.or(features.sigma);
-        let ratio = self.weights.ratio(row, features.ratio, scratch);
-        let (weight, beyond) = self.weights.weigh(row, ratio, scratch);
+        // The caller's model has no reins, and may have run away along such a column.
+        let far = self.learners.is_empty()
+            && self.reins.iter().any(|&(at, low, high)| {
+                (features.cells[at] - reined[at]).abs() > SLACK * (high - low)
+            });
+        let Weighed { weight, untempered, beyond } =
+            self.weights.weigh(row, features.ratio, far, scratch);
         let outputs = if let Some(shape) = &self.shape {
             refined.resize(shape.outputs(), 0.0);
-            apply(shape, Inputs::one(features.cells, &[outputs[0], ratio]), refined, scratch);
+            apply(shape, Inputs::one(features.cells, &[outputs[0], untempered]), refined, scratch);
             refined
         } else if let Some(blend) = &self.blend {
             refined.resize(blend.outputs(), 0.0);
@@ -269,14 +295,14 @@ impl Model {
             Task::Classes(classes) => classes.scores(outputs, order, scores),
         }
         let bin = self.bins.as_ref().map(|bins| {
-            let (known, (centre, spread)) = match &self.task {
-                Task::Labels(labels) => (&self.bin_labels, labels.centre_and_spread(outputs)),
+            let (known, centre) = match &self.task {
+                Task::Labels(labels) => (&self.bin_labels, labels.centre(outputs)),
                 Task::Classes(classes) => (
                     classes.bins.as_ref().unwrap_or(&self.bin_labels),
-                    (outputs.iter().copied().fold(0.0, f64::max), 0.0),
+                    outputs.iter().copied().fold(0.0, f64::max),
                 ),
             };
-            known.id(bins.label(features, centre, sigma.unwrap_or(spread), key))
+            known.id(bins.label(features, centre, (outputs, sigma), key))
         });
         let is_answered = is_answered && Domain::FINITE.holds(outputs);
         (Prediction { model: self, outputs, scores, weight, sigma, bin, beyond }, is_answered)

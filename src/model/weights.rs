@@ -23,6 +23,15 @@ struct Tempering {
     support: Support,
 }
 
+pub struct Weighed {
+    /// None if rows have no weights.
+    pub weight: Option<f64>,
+    /// What a shape takes for the ratio: one, unless the weights are tempered.
+    pub untempered: f64,
+    /// Whether the row lies beyond the source.
+    pub beyond: bool,
+}
+
 #[derive(Debug)]
 pub struct Weights {
     source: Source,
@@ -80,27 +89,30 @@ impl Weights {
         fenced.max(if let Source::Learnt(ratio) = &self.source { ratio.least_columns() } else { 0 })
     }
 
-    /// The row's likelihood ratio.
-    pub fn ratio(&self, row: Inputs, given: Option<f64>, scratch: &mut Scratch) -> f64 {
+    /// A row that is `far` lies beyond the source, whatever its support says.
+    pub fn weigh(
+        &self,
+        row: Inputs,
+        given: Option<f64>,
+        far: bool,
+        scratch: &mut Scratch,
+    ) -> Weighed {
         let mut ratio = [given.unwrap_or(1.0)];
         if let Source::Learnt(model) = &self.source {
             apply(&**model, row, &mut ratio, scratch);
-            return ratio[0].clamp(self.clip.0, self.clip.1);
+            ratio[0] = ratio[0].clamp(self.clip.0, self.clip.1);
         }
-        ratio[0]
-    }
-
-    /// The row's weight, if rows have any, and whether it lies beyond the source.
-    pub fn weigh(&self, row: Inputs, ratio: f64, scratch: &mut Scratch) -> (Option<f64>, bool) {
-        let (mut ratio, mut floor) = (ratio, [0.0]);
-        let mut beyond = false;
-        if let Some(Tempering { cap, limit, support }) = &self.tempering {
-            apply(support, row, &mut floor, scratch);
-            beyond = floor[0] > 0.0 || ratio > *limit;
-            ratio = if beyond { UNSUPPORTED } else { ratio.min(*cap) / cap };
-        }
-        let scaled = (ratio * self.scale).min(f64::MAX);
+        let scaled = (ratio[0] * self.scale).min(f64::MAX);
         let pooled = if self.pooling == 0.0 { scaled } else { 1.0 / (1.0 / scaled + self.pooling) };
-        (self.are_used().then_some(pooled.min(self.cap)), beyond)
+        let ratio = pooled.min(self.cap);
+        let Some(Tempering { cap, limit, support }) = &self.tempering else {
+            let weight = self.are_used().then_some(ratio);
+            return Weighed { weight, untempered: 1.0, beyond: false };
+        };
+        let mut floor = [0.0];
+        apply(support, row, &mut floor, scratch);
+        let beyond = far || floor[0] > 0.0 || ratio > *limit;
+        let weight = if beyond { UNSUPPORTED } else { ratio.min(*cap) / cap };
+        Weighed { weight: Some(weight), untempered: ratio, beyond }
     }
 }

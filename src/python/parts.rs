@@ -1,12 +1,11 @@
 //! From `shiftcps._io.Part` to the crate's own, so that one reader serves files and estimators.
 
 use numpy::prelude::*;
-use numpy::{Element, PyUntypedArray};
+use numpy::{Element, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
-use super::arrays::Array;
 use crate::parts::{Elements, LoadError, Part, Value};
 
 impl From<LoadError> for PyErr {
@@ -51,6 +50,7 @@ fn value(object: &Bound<PyAny>) -> PyResult<Value> {
 }
 
 fn elements<T: Element + Copy>(object: &Bound<PyAny>) -> Option<Vec<T>> {
-    let array: &Array<T> = object.cast().ok()?;
-    Some(array.try_readonly().ok()?.as_array().iter().copied().collect())
+    // A copy is in C order and aligned, which an array from a pickle need not be.
+    let copy = object.cast::<PyArrayDyn<T>>().ok()?.call_method0("copy").ok()?;
+    copy.cast::<PyArrayDyn<T>>().ok()?.to_vec().ok()
 }

@@ -192,26 +192,54 @@ impl Trees {
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq+bmi1+bmi2", "x86_64+avx2+bmi1+bmi2"))]
 fn sums(trees: &Trees, cells: Cells, out: &mut [f64], scratch: &mut Vec<i64>) {
     let (values, width) = (trees.values.as_slice(), trees.width);
-    if trees.single {
-        return trees.visit(cells, scratch, |_, first, leaves| {
-            for (sums, &leaf) in out[first * width..].chunks_exact_mut(width).zip(leaves) {
-                for (sum, value) in sums.iter_mut().zip(&values[leaf as usize * width..]) {
-                    *sum = f64::from((*sum + value) as f32);
+    match (width, trees.single) {
+        (1, false) => trees.visit(cells, scratch, add_numbers(values, out, |sum| sum)),
+        (1, true) => trees.visit(cells, scratch, add_numbers(values, out, to_single)),
+        (_, single) => trees.visit(
+            cells,
+            scratch,
+            #[inline(always)]
+            |_, first, leaves| {
+                for (sums, &leaf) in out[first * width..].chunks_exact_mut(width).zip(leaves) {
+                    add_vector(sums, &values[leaf as usize * width..][..width]);
+                    if single {
+                        sums.iter_mut().for_each(|sum| *sum = to_single(*sum));
+                    }
                 }
-            }
-        });
+            },
+        ),
     }
-    if width == 1 {
-        return trees.visit(cells, scratch, |_, first, leaves| {
-            for (sum, &leaf) in out[first..].iter_mut().zip(leaves) {
-                *sum += values[leaf as usize];
-            }
-        });
-    }
-    trees.visit(cells, scratch, |_, first, leaves| {
-        for (sums, &leaf) in out[first * width..].chunks_exact_mut(width).zip(leaves) {
-            let values = &values[leaf as usize * width..][..width];
-            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+}
+
+#[inline(always)]
+fn to_single(sum: f64) -> f64 {
+    f64::from(sum as f32)
+}
+
+#[inline(always)]
+fn add_numbers(
+    values: &[f64],
+    out: &mut [f64],
+    round: impl Fn(f64) -> f64,
+) -> impl FnMut(usize, usize, &[u32]) {
+    #[inline(always)]
+    move |_, first, leaves| {
+        for (sum, &leaf) in out[first..].iter_mut().zip(leaves) {
+            // SAFETY: `Trees::from_part` made every leaf a position in the values.
+            *sum = round(*sum + unsafe { values.get_unchecked(leaf as usize) });
         }
-    });
+    }
+}
+
+/// Adds in whole vectors. The last one overlaps its neighbour, which then gives the same sums.
+#[inline(always)]
+fn add_vector(sums: &mut [f64], values: &[f64]) {
+    let add = |sums: &[f64; 8], values: &[f64; 8]| std::array::from_fn(|at| sums[at] + values[at]);
+    let Some(last) = sums.last_chunk().zip(values.last_chunk()).map(|(a, b)| add(a, b)) else {
+        return sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+    };
+    for (sums, values) in sums.as_chunks_mut().0.iter_mut().zip(values.as_chunks().0) {
+        *sums = add(sums, values);
+    }
+    *sums.last_chunk_mut().expect("there was a last chunk above") = last;
 }

@@ -14,13 +14,14 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from xgboost import XGBClassifier
 
 import shiftcps
 from shiftcps import (
     LikelihoodRatioEstimator,
     Predictor,
+    ShiftRegressor,
     WeightedConformalClassifier,
     WeightedConformalQuantileRegressor,
     WeightedConformalRegressor,
@@ -52,6 +53,9 @@ CASES = {
         ),
         {},
     ),
+    "shape": (Regressor(TREES, shape=True), {}),
+    "shift": (ShiftRegressor(TREES, cv=2, binning=("difficulty", 2), random_state=0), {}),
+    "counts": (ShiftRegressor(cv=2, random_state=0), {"X_target": None}),
     "hinge": (Classifier(CLASSES, binning=2), {}),
     "margin": (Classifier(CLASSES, conformity="margin", binning="smsa"), {}),
     "aps": (Classifier(CLASSES, conformity="aps", class_conditional=True, binning="smsa"), {}),
@@ -62,7 +66,8 @@ CASES = {
 
 
 def fitted(name, wages):
-    X, y, new = wages
+    X, y, _ = wages
+    y = (y // 300).clip(1) - 1 if name == "counts" else y
     model, extras = CASES[name]
     labels = np.digitize(y, [400, 700]) if hasattr(model, "predict_set") else y
     return model.fit(X, labels, **{"X_target": X[X.education > 10]} | extras)
@@ -116,7 +121,7 @@ def test_the_caller_supplies_what_cannot_be_saved(numbers, tmp_path):
         difficulty=lambda X: 1 + X[:, 1] ** 2,
         binning=lambda X: np.where(X[:, 0] > 0, "up", "down"),
     ).fit(X, y)
-    with pytest.warns(UserWarning, match="y_hat.*KNeighbors.*likelihood_ratios.*sigmas.*bins"):
+    with pytest.warns(UserWarning, match="(?s)y_hat.*KNeighbors.*likelihood_ratios.*sigmas.*bins"):
         predictor = served(model, tmp_path)
     values = model.estimator_.predict(X), model.ratio(X), model.difficulty(X), model.binning(X)
     supplied, expected = (
@@ -146,6 +151,27 @@ def test_a_conformity_of_the_users_own_takes_scores(numbers, tmp_path):
     np.testing.assert_array_equal(
         predictor.set_one(X[0], scores=scores[0]), model.predict_set(X)[0]
     )
+
+
+def test_a_column_that_does_not_matter_is_reined_in(numbers, tmp_path):
+    days = np.arange(600.0)
+    X, y = np.column_stack([numbers[0], days]), numbers[1]
+    later = X[:300] + [0.3, 0, 1e5]
+    model = ShiftRegressor(Ridge(), cv=2, random_state=0).fit(X, y, X_target=later)
+    predictor, expected = served(model, tmp_path), model.predict_interval(later)
+    assert np.isfinite(expected[0]).all()
+    np.testing.assert_allclose(predictor.predict_interval(later), expected, rtol=1e-9)
+    np.testing.assert_allclose(predictor.interval_one(later[0]), expected[0], rtol=1e-9)
+
+    model.set_params(estimator=make_pipeline(FunctionTransformer(np.negative), Ridge()))
+    with pytest.warns(UserWarning, match="x2 from 0.0 to 599.0"):
+        predictor = served(model.fit(X, y, X_target=later), tmp_path)
+    y_hat = model.estimator_.predict
+    assert np.isinf(predictor.predict_interval(later, y_hat=y_hat(later))).all()
+    assert np.isinf(predictor.interval_one(later[0], y_hat=y_hat(later)[0])).all()
+    clipped = np.minimum(later, 599)
+    found = predictor.predict_interval(clipped, y_hat=y_hat(clipped))
+    np.testing.assert_allclose(found, model.predict_interval(later), rtol=1e-9)
 
 
 def test_sparse_rows(numbers, tmp_path):

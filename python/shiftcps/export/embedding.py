@@ -26,8 +26,11 @@ from .folding import linear_over_cells, trees_over_cells
 _HOLED_ROWS = 512
 
 
-def embed(model: Any, predict: Callable[[Any], Array], schema: Schema, X: Any) -> Learner:
-    """Copy a model whose outputs for the rows of `X` are ``predict(X)``.
+def embed(
+    model: Any, predict: Callable[[Any], Array], schema: Schema, X: Any,
+    features: list[Feature] | None = None,
+) -> Learner:  # fmt: skip
+    """Copy a model of these features, or of the columns, whose outputs are ``predict(X)``.
 
     Raises UnsupportedError if it is of another kind, or if the copy gives other outputs.
     """
@@ -35,7 +38,7 @@ def embed(model: Any, predict: Callable[[Any], Array], schema: Schema, X: Any) -
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Transformers are asked about rows without column names.
         try:
-            copy = _copy(model, columns_of(schema), cells, X)
+            copy = _copy(model, features or columns_of(schema), cells, X)
         except (ImportError, UnsupportedError):
             raise
         except Exception as error:  # Other libraries' internals may be anything.

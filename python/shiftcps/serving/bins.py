@@ -17,6 +17,9 @@ class Bins:
     #: "prediction", "difficulty", "columns", or "given" if the caller names the bin.
     source: str
     edges: Array = field(default_factory=lambda: np.empty(0))
+    #: Without sigmas, the difficulty is the distance between these two sorted outputs.
+    first: int = 0
+    last: int = 0
     columns: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     cells: Array = field(default_factory=lambda: np.empty((0, 0)))
 
@@ -43,7 +46,9 @@ class Bins:
         require(part, source in ("prediction", "difficulty", "columns", "given"), columns >= 0)
         require(part, edges[1:] >= edges[:-1], cells.shape[1] == len(columns))
         require(part, cells.size or source != "columns")
-        return cls(source, edges, columns, cells)
+        first, last = part.get("first", int), part.get("last", int)
+        require(part, 0 <= first <= last)
+        return cls(source, edges, first, last, columns, cells)
 
 
 def row_keys(cells: Array) -> Vector:

@@ -20,9 +20,10 @@ from ..distributions import ClassSystem, PredictiveSystem, QuantileSystem, Syste
 from ..ratios.maps import require
 from ..scores import medians, probability_matrix
 from ..shapes import LabelRange, Shape, Tempering
+from ..shapes.blend import ClassBlend
 from .bins import Bins
 from .classes import Classes
-from .learner import Learner
+from .learner import Learner, Reins
 from .weights import Weights
 
 T = TypeVar("T")
@@ -53,6 +54,8 @@ class Prepared(NamedTuple):
     sigmas: Floats | None
     bins: Any
     beyond: Mask
+    #: The wrapped model's own outputs, before a shape or a blend.
+    wrapped: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +73,25 @@ class Exported:
     bins: Bins | None = None
     tempering: Tempering | None = None
     shape: Shape | None = None
-    blend: Any = None
+    blend: ClassBlend | None = None
     range: LabelRange | None = None
     classes: Classes | None = None
+    reins: Reins | None = None
+    #: What point predictions are clipped to.
+    y_range: tuple[float, float] = (-np.inf, np.inf)
 
     @cached_property
     def columns(self) -> Indices:
         """The columns that some part reads."""
-        sigma, support = self.difficulty and self.difficulty.learner, self.tempering
-        parts = [self.weights.model, self.shape, self.blend, self.bins]
-        parts += [support.support, support.support.levels] if support else []
+        sigma = self.difficulty and self.difficulty.learner
+        parts = [
+            self.weights.model,
+            self.shape,
+            self.blend and self.blend.maps,
+            self.bins,
+            self.reins,
+        ]
+        parts += [self.tempering]
         used = [each.used_columns() for each in (*self.learners, sigma) if each]
         used += [part.columns.tolist() for part in parts if part]
         return np.array(sorted({column for own in used for column in own}), np.int64)
@@ -99,7 +111,7 @@ class Exported:
     def prepare(self, cells: Any, supplied: Supplied) -> Prepared:
         """Run every part but the system."""
         rows, outputs = cells.shape[0], self._outputs(cells, supplied.outputs)
-        sigmas, beyond = supplied.sigmas, np.zeros(cells.shape[0], bool)
+        wrapped, sigmas, beyond = outputs, supplied.sigmas, np.zeros(rows, bool)
         if self.difficulty and self.difficulty.learner:
             learnt = _answered(self.difficulty.learner.evaluate(cells))
             sigmas = np.maximum(learnt[:, 0], self.difficulty.floor)
@@ -110,18 +122,23 @@ class Exported:
         else:
             given = floats.column(supplied.ratios, "likelihood_ratios", floats.RATIO, rows)
             ratios = np.full(rows, given)
+        ratios = np.asarray(self.weights.ratio.weigh(ratios))
         if self.shape:
-            outputs = self.shape.knots(cells, outputs[:, 0], ratios)
+            outputs = self.shape.knots(
+                cells, outputs[:, 0], ratios if self.tempering else np.ones(rows)
+            )
         elif self.blend:
             outputs = self.blend.evaluate(cells, outputs)
         elif isinstance(self.system, QuantileSystem):
             outputs = self.system.checked(outputs)
         if self.tempering:
             beyond = self.tempering.beyond(cells, ratios)
+            if self.reins and not self.learners:
+                beyond |= self.reins.far(cells)
             ratios = self.tempering.weights(ratios, beyond)
-        weights = self.weights.ratio.weigh(ratios) if self.system.given.ratios else None
+        weights = ratios if self.system.given.ratios else None
         bins = self._bins(cells, outputs, sigmas) if supplied.bins is None else supplied.bins
-        return Prepared(outputs, weights, sigmas, bins, beyond)
+        return Prepared(outputs, weights, sigmas, bins, beyond, wrapped)
 
     def centres(self, outputs: Array) -> Array:
         """Return the predictions, the medians of quantiles, or the highest probabilities."""
@@ -131,7 +148,7 @@ class Exported:
 
     def to_part(self) -> Part:
         """Describe the estimator for a file."""
-        names = ("weights", "bins", "tempering", "shape", "blend", "range", "classes")
+        names = ("weights", "bins", "tempering", "shape", "blend", "range", "classes", "reins")
         learner, floor = self.difficulty or (None, None)
         difficulty = Part("difficulty", learner=learner and learner.to_part(), floor=floor)
         return Part(
@@ -140,6 +157,7 @@ class Exported:
             kinds=list(self.schema.kinds),
             columns=self.columns,
             outputs=self.outputs,
+            y_range=np.array(self.y_range, float),
             learners=[each.to_part() for each in self.learners],
             difficulty=self.difficulty and difficulty,
             **{name: (own := getattr(self, name)) and own.to_part() for name in names},
@@ -172,9 +190,11 @@ class Exported:
             optional("bins", Bins.from_part),
             optional("tempering", Tempering.from_part),
             optional("shape", Shape.from_part),
-            None,
+            optional("blend", ClassBlend.from_part),
             optional("range", LabelRange.from_part),
             optional("classes", Classes.from_part),
+            optional("reins", Reins.from_part),
+            tuple(part.array("y_range", float).tolist()),
         )
         columns = part.array("columns", np.int64)
         if not exported._is_consistent() or not np.array_equal(columns, exported.columns):
@@ -198,15 +218,18 @@ class Exported:
         is_weighted = ratio.kind != "none" or bool(self.tempering)
         return (
             fits
+            and len(self.y_range) == 2
             and system.given == (is_weighted, bool(self.difficulty), bool(self.bins))
             and (self.columns < self.schema.width).all()
             and sum(len(each.intercept) for each in self.learners) in (0, self.outputs)
+            and (not self.bins or self.bins.last < refined)
             and (self.outputs == 1 if self.shape else self.outputs > 0)
             and (not sigma or len(sigma.intercept) == 1)
         )
 
     def _outputs(self, cells: Any, given: Any) -> Array:
         if self.learners:
+            cells = self.reins(cells) if self.reins else cells
             each = [learner.evaluate(cells) for learner in self.learners]
             return _answered(each[0] if len(each) == 1 else np.hstack(each))
         name, shape = self.arguments.outputs, (cells.shape[0], self.outputs)
@@ -222,7 +245,9 @@ class Exported:
             return None
         if self.bins.source == "columns":
             return self.bins.of_cells(dense(cells[:, self.bins.columns]))
-        spreads = outputs[:, -1] - outputs[:, 0] if sigmas is None else sigmas
+        spreads = (
+            outputs[:, self.bins.last] - outputs[:, self.bins.first] if sigmas is None else sigmas
+        )
         return self.bins.of_numbers(self.centres(outputs), np.full(len(outputs), spreads))
 
 

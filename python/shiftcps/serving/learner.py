@@ -8,9 +8,12 @@ import numpy as np
 from .._inputs.rows import dense, is_sparse
 from .._io import Part
 from .._trees import CellFunction, Trees
-from .._typing import Array, Indices
+from .._typing import Array, Indices, Mask
+from ..ratios.maps import require
 
 LINKS = ("identity", "exp", "expm1", "softmax")
+#: How far outside its reins, as a share of their width, a cell does no harm.
+_SLACK = 0.1
 #: Cells of a sparse matrix that are made dense at a time.
 _DENSE_CELLS = 1 << 20
 
@@ -121,6 +124,40 @@ class Learner(CellFunction):
                 for _, cells, values in self.lookups
             )
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Reins:
+    """The ranges that some columns are clipped to before the wrapped model reads them."""
+
+    columns: Indices
+    low: Array
+    high: Array
+
+    def __call__(self, cells: Any) -> Array:
+        """Return a dense, clipped copy."""
+        clipped = np.array(dense(cells))
+        clipped[:, self.columns] = clipped[:, self.columns].clip(self.low, self.high)
+        return clipped
+
+    def far(self, cells: Any) -> Mask:
+        """Tell the rows on which a model without these reins may have run away."""
+        own = dense(cells[:, self.columns])
+        excess = np.abs(own - own.clip(self.low, self.high))
+        return np.asarray((excess > _SLACK * (self.high - self.low)).any(axis=1))
+
+    def to_part(self) -> Part:
+        """Describe the ranges for a file."""
+        return Part("reins", **vars(self))
+
+    @classmethod
+    def from_part(cls, part: Part) -> Self:
+        """Check and rebuild what `to_part` gave."""
+        columns = part.array("columns", np.int64)
+        low, high = part.array("low", float), part.array("high", float)
+        require(part, len(columns) == len(low) == len(high), columns >= 0)
+        require(part, low <= high)
+        return cls(columns, low, high)
 
 
 def lookup_rows(known: Array, cells: Array) -> Indices:

@@ -96,11 +96,11 @@ class Predictor:
 
     def predict(self, X: Any, **supplied: Any) -> Vector:
         """Give the (m,) point predictions or medians, or the most probable classes."""
-        parts, outputs = self._parts, self._prepare(X, supplied).outputs
+        parts, rows = self._parts, self._prepare(X, supplied)
         if parts.classes:
-            return np.asarray(self.classes_[parts.classes.scores(outputs).argmin(axis=1)])
-        assert parts.range is not None
-        return parts.centres(outputs).clip(parts.range.low, parts.range.high)
+            return np.asarray(self.classes_[parts.classes.scores(rows.outputs).argmin(axis=1)])
+        centres = rows.wrapped[:, 0] if parts.tempering else parts.centres(rows.outputs)
+        return centres.clip(*parts.y_range)
 
     def predict_distribution(self, X: Any, **supplied: Any) -> PredictiveDistribution:
         """Give a calibrated distribution for each row.
