@@ -56,8 +56,13 @@ def test_every_form_gives_the_same_cells(form):
     np.testing.assert_array_equal(own.read(both), [*CELLS, CELLS[2], CELLS[0]])
 
 
+def records(data):
+    return pd.DataFrame(data).to_records(index=False)
+
+
 @pytest.mark.parametrize(
-    "form", [pd.DataFrame, pl.DataFrame, pa.table, lambda data: dd.from_dict(data, 2)]
+    "form",
+    [pd.DataFrame, pl.DataFrame, pa.table, dict, records, lambda data: dd.from_dict(data, 2)],
 )
 def test_columns_are_matched_by_name(form):
     schema = Schema.of(pd.DataFrame({"a": [0.0], "b": [0.0]}))

@@ -37,7 +37,7 @@ class Schema:
         if has_parts(X):
             inputs = tuple(X if isinstance(X, Mapping) else range(len(X)))
         table = _open(X, arguments[0])
-        names = None if _is_matrix(table) else tuple(table.columns)
+        names = _fields(X) if _is_matrix(table) else tuple(table.columns)
         plain = cls(names, ("number",) * table.shape[1], inputs)
         second = None if other is None else plain._open_alike(other, arguments[1])
         if _is_numeric(table):
@@ -66,7 +66,12 @@ class Schema:
             if not isinstance(X, list | tuple) or self.inputs != tuple(range(len(X))):
                 raise ValueError(f"{argument} must have the source's inputs, {list(self.inputs)}")
             return SeveralInputs(X)
-        if self.names is None or not hasattr(type(X), "columns"):
+        if self.names is None:
+            return X
+        if has_parts(X) or _fields(X):
+            check_names(_fields(X) or tuple(X), self.names, argument)
+            return X[list(self.names)] if _fields(X) else {name: X[name] for name in self.names}
+        if not hasattr(type(X), "columns"):
             return X
         given = tuple(X.columns.tolist() if hasattr(X, "iloc") else as_frame(X).columns)
         if given == self.names:
@@ -148,7 +153,7 @@ def _open(X: Any, argument: str) -> Any:
         parts = [_open(part, argument) for part in (X if isinstance(X, list) else X.values())]
         blocks = [dense(part) if _is_matrix(part) else part.to_numpy() for part in parts]
         return np.hstack(blocks, dtype=None if all(map(_is_numeric, blocks)) else object)
-    if isinstance(X, np.ma.MaskedArray) or getattr(getattr(X, "dtype", None), "names", None):
+    if isinstance(X, np.ma.MaskedArray) or _fields(X):
         X = X.tolist()
     array = _from_rows(X) if isinstance(X, list | tuple) else np.asarray(X)
     if array.dtype.kind == "c":
@@ -168,6 +173,11 @@ def _from_rows(rows: Sequence[Any]) -> Vector:
     except ValueError:  # arrays of unequal shapes
         return np.fromiter(rows, object, len(rows))
     return array.astype(float) if set(map(type, array.flat)) <= {float, int, bool} else array
+
+
+def _fields(X: Any) -> tuple[Hashable, ...] | None:
+    """Return the names of a record array's columns."""
+    return X.dtype.names if isinstance(X, np.ndarray) else None
 
 
 def _is_matrix(table: Any) -> bool:

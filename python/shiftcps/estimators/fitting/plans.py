@@ -24,8 +24,8 @@ from .seen import NEW, TRAINED
 from .source import Source
 from .splits import Split, folds, one_split, with_every_class
 
-#: Copies of more rows than this share would leak into each other's bags enough to matter.
-_TOLERATED_COPIES = 0.01
+#: Rows that are predicted perfectly cost 90% intervals a point of coverage from this share up.
+_TOLERATED_LEAK = 0.08
 _FOLDS_FOR_BAGS = 5
 
 
@@ -150,7 +150,9 @@ def adopt(learner: Learner, source: Source, plan: Plan) -> Trained:
                 "the same order, and these cannot be shown to be those. For rows that it never "
                 "saw, leave calibration at its default; or give fit an untrained model."
             )
-        return Trained([Member(model)], np.full(len(source), NEW))
+        return Trained(
+            [Member(model)], np.where(ensemble.memorised(source.X, source.y), TRAINED, NEW)
+        )
     first = np.arange(1)
     has_bags = learner.out_of_bag(model, take_rows(source.X, first), first) is not None
     if not (has_bags and has_sound_bags(checked_bags(model.estimator, source.X), source)):
@@ -188,10 +190,15 @@ def checked_bags(estimator: Any, X: Any) -> Ensemble:
 
 def has_sound_bags(ensemble: Ensemble, source: Source) -> bool:
     """Say whether a member that lacks one of these training rows knows nothing of its label."""
-    sizes = np.bincount(source.units)
-    return (
-        bool(sizes[sizes > 1].sum() <= _TOLERATED_COPIES * len(source)) and ensemble.has_fair_bags()
-    )
+    if not ensemble.has_fair_bags():
+        return False
+    has_twin = np.bincount(source.units)[source.units] > 1
+    if (share := has_twin.mean()) <= _TOLERATED_LEAK or share > 0.9:
+        return bool(share <= _TOLERATED_LEAK)
+    # A twin in the bag matters only if it makes a row's error smaller than that of a lone row.
+    errors = ensemble.out_of_bag_errors(source.X, source.y)
+    of_twins, of_others = (np.nanmean(errors[rows]) for rows in (has_twin, ~has_twin))
+    return bool(share * (of_others - of_twins) <= _TOLERATED_LEAK * of_others)
 
 
 def _complete(split: Split, learner: Learner, source: Source) -> Split:

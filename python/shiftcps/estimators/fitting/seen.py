@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._inputs.rows import Hashes, mixed
-from ..._typing import Indices, Vector
+from ..._inputs.rows import Hashes, dense, is_sparse, mixed, row_hashes
+from ..._typing import Array, Indices, Vector
+from .copies import with_labels
 from .source import Source
 
 #: The role of a row that every model learnt from, and of one that `fit` never had. Any other
 #: role says where the row was held out: its fold, or its place among the training rows.
 TRAINED, NEW = -1, -2
+#: The share of new rows that may share a coarse fingerprint by chance.
+_CHANCE_MATCHES = 0.02
 
 
 def _stable_order(keys: Hashes) -> Indices:
@@ -38,6 +41,9 @@ class _Roles(NamedTuple):
         order = _stable_order(keys)
         return cls(keys[order], roles[order].astype(np.int32))
 
+    def without_places(self) -> _Roles:
+        return self._replace(roles=np.where(self.roles == NEW, NEW, TRAINED).astype(np.int32))
+
     def find(self, keys: Hashes) -> tuple[Indices, Indices]:
         """Pair the r-th row that has a key with the r-th that had it, or else with the last.
 
@@ -52,6 +58,66 @@ class _Roles(NamedTuple):
 
 
 @dataclass(frozen=True)
+class _Grid:
+    """Fingerprints on a coarse grid, which know a row after rounding or a corrected label."""
+
+    #: The width of a cell in each column, and in each label's; zero where values count as they are.
+    steps: Array
+    label_steps: Array | None
+
+    @classmethod
+    def of(cls, source: Source, cells: Array, has_labels: bool) -> _Grid:
+        """Choose cells so small that a new row seldom shares one with any of these."""
+        matrix = np.hstack(
+            [cells[:: (every := 1 + len(source) // 500)], source.label_cells[::every]]
+        )
+        ordered = np.sort(np.nan_to_num(matrix).clip(-1e150, 1e150).T, axis=1)
+        is_measured = (np.rint(ordered) != ordered).any(axis=1) & (
+            np.count_nonzero(np.diff(ordered), axis=1) > 20
+        )
+        width = cells.shape[1]
+        count = max(1, np.count_nonzero(is_measured[: None if has_labels else width]))
+        spread = ordered[:, -1 - ordered.shape[1] // 10] - ordered[:, ordered.shape[1] // 10]
+        steps = is_measured * spread * min((1e-3 / len(source)) ** (1 / count), 0.02)
+        return cls(steps[:width], steps[width:] if has_labels else None)
+
+    def keys(self, source: Source, cells: Array) -> Hashes:
+        """Return each row's fingerprint."""
+        keys = row_hashes(_snapped(cells, self.steps))
+        if self.label_steps is None:
+            return keys
+        return with_labels(keys, _snapped(source.label_cells, self.label_steps))
+
+
+@np.errstate(over="ignore")
+def _snapped(cells: Array, steps: Array) -> Array:
+    snapped = cells / np.where(steps > 0, steps, 1.0)
+    return np.asarray(np.rint(snapped, out=snapped, where=steps > 0))
+
+
+def _loosely(source: Source, roles: Indices) -> tuple[_Grid, _Roles] | None:
+    """Fingerprint the inputs alone on a grid, or else with the labels, if either tells rows apart."""
+    if is_sparse(cells := source.schema.read(source.X)):
+        return None
+    for has_labels in (False, True):
+        grid = _Grid.of(source, cells, has_labels)
+        rows = _Roles.of(keys := grid.keys(source, cells), roles)
+        if _coincidence(rows, keys, source) < _CHANCE_MATCHES / 4:
+            return grid, rows
+    return None
+
+
+def _coincidence(rows: _Roles, keys: Hashes, source: Source) -> float:
+    """Return the share of rows whose key is also that of an independent one."""
+    if (gaps := np.diff(rows.keys)).all():
+        return 0.0
+    units = source.units[_stable_order(keys)]
+    is_shared = np.append(False, (gaps == 0) & (np.diff(units) != 0))
+    runs = np.append(0, (gaps != 0).cumsum())
+    return float((np.bincount(runs, is_shared) > 0)[runs].mean())
+
+
+@dataclass(frozen=True)
 class SeenRows:
     """One-way fingerprints of the rows and groups of `fit`, with the role that each had."""
 
@@ -59,26 +125,23 @@ class SeenRows:
     groups: _Roles | None
     #: The share of rows that equal an independent one, as discrete rows do.
     coincidence: float
+    loose: tuple[_Grid, _Roles] | None
 
     @classmethod
     def of(cls, source: Source, roles: Indices, group_roles: Indices) -> SeenRows:
         """Record each row's role, and the role that it would give a new row of its group."""
-        rows, coincidence = _Roles.of(source.keys, roles), 0.0
-        if not np.diff(rows.keys).all():
-            units = source.units[_stable_order(source.keys)]
-            shared = rows.keys[1:][(np.diff(rows.keys) == 0) & (np.diff(units) != 0)]
-            coincidence = float(np.isin(rows.keys, shared).mean())
+        rows = _Roles.of(source.keys, roles)
         groups = None
         if source.groups is not None:
             strictest_first = group_roles.argsort(kind="stable")
             labels, first = np.unique(source.groups[strictest_first], return_index=True)
             groups = _Roles.of(_hidden(labels), group_roles[strictest_first[first]])
-        return cls(rows, groups, coincidence)
+        return cls(rows, groups, _coincidence(rows, source.keys, source), _loosely(source, roles))
 
     def without_places(self) -> SeenRows:
         """Forget where rows were held out, for when what was stored there is dropped."""
-        roles = np.where(self.rows.roles == NEW, NEW, TRAINED).astype(np.int32)
-        return replace(self, rows=self.rows._replace(roles=roles))
+        loose = self.loose and (self.loose[0], self.loose[1].without_places())
+        return replace(self, rows=self.rows.without_places(), loose=loose)
 
     def roles(self, source: Source) -> Indices:
         """Return the role that each of these rows had in `fit`, or its group had, or `NEW`."""
@@ -90,6 +153,11 @@ class SeenRows:
             too_many = np.mean(roles != NEW) > chance + 4 * noise + 1 / size
             is_reused = too_many or np.count_nonzero(remaining > 0) >= 0.98 * size
             roles = np.where((remaining > 0) & is_reused, roles, NEW)
+        if self.loose is not None and (is_new := roles == NEW).any():
+            grid, rows = self.loose
+            near = rows.find(grid.keys(source, dense(source.schema.read(source.X))))[0]
+            if np.count_nonzero(near[is_new] != NEW) > 2 + _CHANCE_MATCHES * is_new.sum():
+                roles = np.where(is_new, near, roles)
         if self.groups is not None and source.groups is not None:
             roles = np.where(roles == NEW, self.groups.find(_hidden(source.groups))[0], roles)
         return roles

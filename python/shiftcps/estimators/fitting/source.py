@@ -15,14 +15,13 @@ from ..._inputs.rows import (
     Hashes,
     SeveralInputs,
     collected,
-    mixed,
     row_count,
     row_hashes,
     take_rows,
 )
 from ..._inputs.tables import Schema, category_code
 from ..._typing import Array, Indices, Vector
-from .copies import units_of_copies
+from .copies import copy_keys, joined_groups, with_labels
 
 
 class Target(NamedTuple):
@@ -78,24 +77,35 @@ class Source:
     @cached_property
     def units(self) -> Indices:
         """Numbers that rows share if no split may part them: a group, or copies of one row."""
-        if self.group_codes is not None:
-            return self.group_codes
-        inputs, keys = self._hashes
-        if np.diff(np.sort(inputs)).all():
-            return np.arange(len(self))
-        target = None if self.X_target is None else row_hashes(self.schema.read(self.X_target))
-        cells, labels = self.schema.read(self.X), _label_cells(self.y)
-        return numbered(units_of_copies(self.schema, cells, labels, inputs, keys, target))
-
-    @property
-    def keys(self) -> Hashes:
-        """A fingerprint of each row with its label, which is the same in any container."""
-        return self._hashes[1]
+        cells, groups = self.schema.read(self.X), self.group_codes
+        copies = copy_keys(self.schema, cells, self.label_cells, self._inputs, self._recurs)
+        if copies is None:
+            return np.arange(len(self)) if groups is None else groups
+        return numbered(copies if groups is None else joined_groups(groups, numbered(copies)))
 
     @cached_property
-    def _hashes(self) -> tuple[Hashes, Hashes]:
-        inputs = row_hashes(self.schema.read(self.X))
-        return inputs, mixed(inputs + mixed(row_hashes(_label_cells(self.y))))
+    def keys(self) -> Hashes:
+        """A fingerprint of each row with its label, which is the same in any container."""
+        return with_labels(self._inputs, self.label_cells)
+
+    @cached_property
+    def label_cells(self) -> Array:
+        """The labels as an (n, k) matrix, with a class as its hash."""
+        if self.y.dtype.kind in "biuf":
+            return self.y.astype(np.float64, copy=False).reshape(len(self), -1)
+        labels, codes = Labels.of_rows(self.y, "y", len(self))
+        return np.array([category_code(label) for label in labels.codes])[codes, None]
+
+    @cached_property
+    def _inputs(self) -> Hashes:
+        return row_hashes(self.schema.read(self.X))
+
+    def _recurs(self, share: float) -> bool:
+        """Say whether new rows will meet these inputs again, as a share of these rows do."""
+        if self.X_target is None or self.groups is not None:
+            return self.groups is not None  # groups already say which rows belong together
+        met = np.isin(row_hashes(self.schema.read(self.X_target)), self._inputs)
+        return bool(met.mean() >= share / 2)
 
 
 def numbered(keys: Vector) -> Indices:
@@ -109,13 +119,6 @@ def numbered(keys: Vector) -> Indices:
     np.minimum.at(first, codes, np.arange(rows))
     first = first[codes]
     return np.asarray((first == np.arange(rows)).cumsum()[first] - 1)
-
-
-def _label_cells(y: Vector) -> Array:
-    if y.dtype.kind in "biuf":
-        return y.astype(np.float64).reshape(len(y), -1)
-    labels, codes = Labels.of_rows(y, "y", len(y))
-    return np.array([category_code(label) for label in labels.codes])[codes, None]
 
 
 def group_keys(groups: Any, name: str, rows: int) -> Hashes | None:

@@ -139,7 +139,7 @@ class NeighborIndex:
                 f"column {schema.name(schema.kinds.index('other'))!r} holds records, vectors or "
                 "mixed values, which have no distance. Give a table of numbers and categories."
             )
-        cells, self._is_category = schema.read(X), np.equal(schema.kinds, "category")
+        cells, self._is_category = schema.read(X), np.array(schema.kinds, str) == "category"
         self._sparse, self._scale = sparse.issparse(cells), None
         self._levels = [_commonest(cells[:, at]) for at in np.flatnonzero(self._is_category)]
         if not self._sparse:

@@ -16,14 +16,17 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.feature_selection import SelectorMixin, VarianceThreshold
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 from sklearn.utils import check_array, get_tags
 
 from ..._inputs.rows import row_count, take_rows
-from ..._typing import Array, Indices, Mask
+from ..._typing import Array, Indices, Mask, Vector
 from .calls import layers
 
 _FORESTS = RandomForestRegressor, ExtraTreesRegressor, RandomForestClassifier, ExtraTreesClassifier
+_LONE_MEMORISERS = DecisionTreeRegressor, ExtraTreeRegressor, KNeighborsRegressor
 #: Members' outputs that are held at a time.
 _CHUNK_OUTPUTS = 1 << 21
 
@@ -93,6 +96,40 @@ class Ensemble:
             if not np.array_equal(np.bincount(leaves, minlength=len(counts)), counts):
                 return False
         return True
+
+    def memorised(self, X: Any, y: Vector) -> Mask:
+        """Find rows that trained a tree, a forest or a neighbour model, by their very labels in it.
+
+        Only labels that seldom repeat can show that.
+        """
+        found, rows = np.zeros(len(y), bool), len(y)
+        has_leaves = type(self.model) in (*_FORESTS[:2], *_LONE_MEMORISERS)
+        if not has_leaves or y.ndim > 1 or len(values := np.unique(y)) < max(0.8 * rows, 10):
+            return found
+        # Labels on a grid are met by chance as often as the next label up is.
+        others = values[(values.searchsorted(y) + 1) % len(values)]
+
+        def matches(at: Indices) -> tuple[Mask, Mask]:
+            part = take_rows(X, at)
+            outputs = self.members(part) if self.has_members else self._whole.predict(part)
+            own, other = (
+                np.isclose(np.reshape(outputs, (-1, len(at))), each[at], 1e-7, 0)
+                for each in (y, others)
+            )
+            return own.any(axis=0), other.any(axis=0)
+
+        own, other = matches(np.arange(0, rows, 1 + rows // 500))
+        if own.sum() > 3 + 2 * other.sum():
+            for at in np.array_split(np.arange(rows), 1 + rows // 10_000):
+                found[at] = matches(at)[0]
+        return found
+
+    def out_of_bag_errors(self, X: Any, y: Vector) -> Array:
+        """Return each training row's absolute residual, or one minus its class's probability."""
+        mean = self.out_of_bag(X)[0]
+        if mean.ndim == 1:
+            return np.asarray(np.abs(y - mean))
+        return np.asarray(1 - (mean * (y[:, None] == self.model.classes_)).sum(axis=1))
 
     def spread(self, X: Any) -> Array:
         """Return the standard deviation of a regression ensemble's predictions, (m,)."""
