@@ -12,7 +12,7 @@ from ..estimators.fitting.plans import has_sound_bags
 from ..estimators.fitting.seen import NEW, SeenRows
 from ..estimators.fitting.source import Source, accept_rows, checked_rows
 from ..estimators.fitting.splits import folds
-from ..estimators.models import wrapped
+from ..estimators.wrapped import calls
 from ..estimators.wrapped.ensemble import Ensemble
 
 _FOLDS = 5
@@ -37,7 +37,7 @@ class Wrapper:
     """A learner, and the conformal predictor that is calibrated for it."""
 
     _labels: Any = staticmethod(lambda y, rows: floats.vector(y, "y", rows=rows))
-    _call: Any = staticmethod(wrapped.predictions)
+    _call: Any = staticmethod(calls.predictions)
     _own_out_of_bag = "oob_prediction_"
     _training: tuple[Schema, SeenRows] | None = None
     _state: Calibrated | None = None
@@ -52,7 +52,7 @@ class Wrapper:
 
     def fit(self, X: Any, y: Any, **kwargs: Any) -> Self:
         """Train the learner in place with its own ``fit``, and drop any calibration."""
-        wrapped.check_fit_params(kwargs, True)
+        calls.check_fit_params(kwargs, True)
         source = self._source(X, y, None)
         seen = SeenRows.of(source, places := np.arange(len(source)), places)
         self.learner.fit(X, y, **kwargs)
@@ -80,8 +80,8 @@ class Wrapper:
 
     def _ask(self, method: str, X: Any) -> Any:
         if (state := self._state) is None:
-            return wrapped.call(self.learner, method, wrapped.in_training_order(self.learner, X))
-        return wrapped.call(state.learner, method, checked_rows(state.schema, X))
+            return calls.call(self.learner, method, calls.in_training_order(self.learner, X))
+        return calls.call(state.learner, method, checked_rows(state.schema, X))
 
     def _outputs(self, X: Any) -> tuple[Any, Array]:
         """Return the predictor, and its first argument for some rows."""
@@ -98,8 +98,8 @@ class Wrapper:
 
     def _held_out(self, X: Any, y: Any, oob: bool, **given: Any) -> tuple[Calibrated, Array, Any]:
         """Predict the rows that can calibrate, and select their labels and what else is `given`."""
-        learner, (schema, seen) = wrapped.snapshot(self.learner), self._training or (None, None)
-        source = self._source(wrapped.in_training_order(learner, X), y, schema)
+        learner, (schema, seen) = calls.snapshot(self.learner), self._training or (None, None)
+        source = self._source(calls.in_training_order(learner, X), y, schema)
         ensemble, rows = Ensemble(learner), len(source)
         places = np.full(rows, NEW) if seen is None else seen.roles(source)
         claims_rows = oob and hasattr(learner, self._own_out_of_bag)
@@ -118,7 +118,7 @@ class Wrapper:
             outputs = self._call(
                 learner, source.X if len(kept) == rows else take_rows(source.X, kept)
             )
-        selected = wrapped.take_fit_params({"y": source.y, **given}, kept, rows)
+        selected = calls.take_fit_params({"y": source.y, **given}, kept, rows)
         return Calibrated(learner, source.schema), outputs, selected.values()
 
     def _out_of_bag(self, ensemble: Ensemble, learner: Any, source: Source, places: Indices) -> Any:
@@ -143,7 +143,7 @@ class Wrapper:
         splits = folds(count, source, np.random.default_rng(0))
         for split in splits:
             rows = source.take(split.training_rows(len(source)))
-            copy = wrapped.trained_copy(self.learner, rows.X, rows.y, {})
+            copy = calls.trained_copy(self.learner, rows.X, rows.y, {})
             parts.append(self._call(copy, take_rows(source.X, split.held_out)))
             if len(getattr(copy, "classes_", ())) != len(getattr(self.learner, "classes_", ())):
                 raise ValueError(
