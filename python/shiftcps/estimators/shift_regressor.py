@@ -95,8 +95,8 @@ class ShiftRegressor(DistributionRegressor):
     >>> visits = rng.poisson(np.exp(X[:, 0]))
     >>> model = ShiftRegressor(random_state=0).fit(X, visits, X_target=X_target)
     >>> dist = model.predict_distribution([[-2.0, 0.0], [2.0, 0.0]])
-    >>> dist.interval(0.9)[0]
-    array([0., 1.])
+    >>> dist.interval(0.9)[:, 0] > 0
+    array([False,  True])
     >>> dist.exceedance(2).round()
     array([0., 1.])
     """

@@ -72,7 +72,7 @@ def number_input(column: int, values: Array, *, logarithmic: bool = False) -> In
     bends = np.where(np.arange(1, count - 1) < count // 2, bends.clip(max=0), bends.clip(min=0))
     basis = np.column_stack([sizes, bends])
     basis = np.vstack([basis, basis[count // 2]])
-    positions: Array = np.arange(count).astype(np.float64)
+    positions = np.arange(count, dtype=np.float64)
     mapping = Map(column, knots, positions, float(count if has_gaps else count // 2))
     basis /= between_rows(basis[:, :1], mapping(values)).std() + 1e-12
     if has_gaps:

@@ -48,7 +48,15 @@ class TableBooster(BaseEstimator):
                 self.levels_[column] = levels[common[counts[common] >= _LEAST_ROWS]]
         coded = self._coded(cells)
         coded[:, np.isnan(coded).all(axis=0)] = 0
-        booster = self._booster(categorical_features=list(self.levels_) or None, random_state=0)
+        # Few rounds, since forests of its errors follow, and trees that grow with the rows.
+        booster = self._booster(
+            max_iter=50,
+            learning_rate=0.2,
+            max_leaf_nodes=int(np.clip(np.sqrt(len(coded)) / 6, 16, 64)),
+            early_stopping=False,
+            categorical_features=list(self.levels_) or None,
+            random_state=0,
+        )
         self.booster_ = booster.fit(coded, y, sample_weight=sample_weight)
         return self
 
