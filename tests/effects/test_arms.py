@@ -131,7 +131,7 @@ def test_effects_follow_the_noise_with_a_difficulty_or_bins(options):
 def test_binary_outcomes(estimator):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30_000, 1))
-    truth, treated = expit(X + [-2.5, -1]), rng.random(30_000) < expit(X[:, 0] / 2)
+    truth, treated = expit(np.add(X, [-2.5, -1])), rng.random(30_000) < expit(X[:, 0] / 2)
     outcomes = (rng.random((30_000, 2)) < truth).astype(int)
     y = np.where(treated, outcomes[:, 1], outcomes[:, 0])
     model = TreatmentEffectRegressor(

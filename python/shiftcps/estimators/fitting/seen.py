@@ -76,7 +76,7 @@ class _Grid:
             np.count_nonzero(np.diff(ordered), axis=1) > 20
         )
         width = cells.shape[1]
-        count = max(1, np.count_nonzero(is_measured[: None if has_labels else width]))
+        count = int(is_measured[: None if has_labels else width].sum()) or 1
         spread = ordered[:, -1 - ordered.shape[1] // 10] - ordered[:, ordered.shape[1] // 10]
         steps = is_measured * spread * min((1e-3 / len(source)) ** (1 / count), 0.02)
         return cls(steps[:width], steps[width:] if has_labels else None)
@@ -96,7 +96,7 @@ def _snapped(cells: Array, steps: Array) -> Array:
 
 
 def _loosely(source: Source, roles: Indices) -> tuple[_Grid, _Roles] | None:
-    """Fingerprint the inputs alone on a grid, or else with the labels, if either tells rows apart."""
+    """Fingerprint the inputs on a grid, with the labels if need be, if that tells rows apart."""
     if is_sparse(cells := source.schema.read(source.X)):
         return None
     for has_labels in (False, True):

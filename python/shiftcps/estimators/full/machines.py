@@ -148,8 +148,10 @@ class PredictionMachine(DistributionRegressor):
         weights = weighed.weights
         if weights is not None and weighed.ratios is not None:
             weights = np.where(held.positions < 0, weights, weighed.ratios)
-        fit, *terms = self._solve(_numbers(held.rows.X, held.rows.schema.width), held.rows.y)
-        return Machine(fit, Weights(weights, len(held)), *terms)
+        fit, coefficients, intercept = self._solve(
+            _numbers(held.rows.X, held.rows.schema.width), held.rows.y
+        )
+        return Machine(fit, Weights(weights, len(held)), coefficients, intercept)
 
     def _centres(self, fitted: Fitted, X: Any) -> Array:
         machine: Machine = fitted.system

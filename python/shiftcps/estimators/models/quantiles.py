@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from ... import _engine
 from ..._inputs import floats
 from ..._inputs.rows import row_count
 from ..._typing import Array
@@ -34,7 +35,8 @@ class QuantileModel:
         """Call the model once, and check what it gave."""
         if not row_count(X):
             return Outputs(np.empty((0, len(self.levels))))
-        return Outputs(np.sort(_columns(self.estimator, X, len(self.levels)), axis=1))
+        columns = _columns(self.estimator, X, len(self.levels))
+        return Outputs(_engine.load(_engine.backend()).sorted_rows([columns]))
 
     def centres_and_spreads(self, outputs: Outputs) -> tuple[Array, Array]:
         """Return the medians, and the distances from the lowest prediction to the highest."""

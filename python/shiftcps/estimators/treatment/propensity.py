@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -35,14 +35,15 @@ class KnownPropensity:
     arms: Arms
     source: Ratio
 
-    def odds(self, X: Any, given: Any, arm: int) -> Array:
-        """Return each row's chance of every arm over its chance of `arm`, (m, arms)."""
+    def odds(self, X: Any, given: Any, arms: Sequence[int]) -> list[Array]:
+        """For each of `arms`, return every arm's chance over its own, (m, arms)."""
         chances = self.chances(X, given)
         is_constant = len(chances) and not chances.strides[0]
         own = chances[:1] if is_constant else chances
-        odds = own / (own[:, [arm]] + _LEAST_CHANCE)
-        odds[:, arm] = 1.0
-        return np.broadcast_to(odds, chances.shape)
+        found = [own / (own[:, arm : arm + 1] + _LEAST_CHANCE) for arm in arms]
+        for arm, odds in zip(arms, found, strict=True):
+            odds[:, arm] = 1.0
+        return [np.broadcast_to(odds, chances.shape) for odds in found]
 
     def chances(self, X: Any, given: Any) -> Array:
         """Return each row's chance of each arm, (m, arms)."""
@@ -60,7 +61,7 @@ class KnownPropensity:
                     f"{name} must have a column for each of the arms {list(self.arms.labels)}"
                 )
             treated = floats.vector(values, name, floats.PROBABILITY, rows=rows)
-            return np.column_stack([1 - treated, treated])[:, :: 1 if self.arms.pair()[0] else -1]
+            return np.array([1 - treated, treated][:: 1 if self.arms.pair()[0] else -1]).T
         chances = floats.array(values, name, floats.PROBABILITY)
         if len(chances) not in (1, rows) or not np.allclose(chances.sum(axis=1), 1, atol=1e-3):
             raise ValueError(
@@ -78,11 +79,11 @@ class LearntPropensity:
 
     ratios: tuple[tuple[Ratio, ...], ...]
 
-    def odds(self, X: Any, given: Any, arm: int) -> Array:
-        """Return each row's chance of every arm over its chance of `arm`, (m, arms)."""
+    def odds(self, X: Any, given: Any, arms: Sequence[int]) -> list[Array]:
+        """For each of `arms`, return every arm's chance over its own, (m, arms)."""
         if given is not None:
             raise ValueError("propensities conflicts with what this estimator applies by itself")
-        return np.column_stack([ratio(X) for ratio in self.ratios[arm]])
+        return [np.array([ratio(X) for ratio in self.ratios[arm]]).T for arm in arms]
 
 
 Propensity = KnownPropensity | LearntPropensity

@@ -64,7 +64,7 @@ class StudySystem:
         )
         if np.ndim(given):
             given = take_rows(given, held.positions)
-        odds = tuple(propensity.odds(held.rows.X, given, arm) for arm in range(len(arms)))
+        odds = tuple(propensity.odds(held.rows.X, given, range(len(arms))))
         return cls._weighed(arms, propensity, odds, population, scored, weighed, bins)
 
     def reweighed(
@@ -142,7 +142,10 @@ class Questions:
 
     def outcome(self, arm: int, population: int | None) -> PredictiveDistribution:
         """Give the distributions of one potential outcome."""
-        outputs, weights = self._fitted.models[arm].outputs(self._X), self._weights(arm, population)
+        outputs, weights = (
+            self._fitted.models[arm].outputs(self._X),
+            self._weights((arm, population))[0],
+        )
         found = self._in_bins(
             outputs,
             lambda study, rows: _predict(study.outcome(arm, population), outputs, weights, rows),
@@ -165,10 +168,15 @@ class Questions:
     ) -> PredictiveDistribution:
         """Give the distributions of the effect on new units."""
         arm, control = compared
-        pair = [
-            (at, self._fitted.models[at].outputs(self._X), self._weights(at, population))
-            for at in (arm, control)
-        ]
+        outputs = [self._fitted.models[at].outputs(self._X) for at in compared]
+        pair = list(
+            zip(
+                compared,
+                outputs,
+                self._weights((arm, population), (control, population)),
+                strict=True,
+            )
+        )
 
         def answer(study: Study, rows: Any) -> PredictiveDistribution:
             first, second = (
@@ -181,7 +189,7 @@ class Questions:
             convolution = Convolution(study.difference(arm, control, population), first, second)
             return convolution if is_independent else EffectBounds(convolution)
 
-        found = self._in_bins(Outputs(pair[0][1].values - pair[1][1].values), answer)
+        found = self._in_bins(Outputs(outputs[0].values - outputs[1].values), answer)
         if self._system.is_binary:
             first, second = (self.outcome(at, population).mean() for at in (arm, control))
             down, up = (1 - first) * second, first * (1 - second)
@@ -203,7 +211,7 @@ class Questions:
         unseen, signs = arm + control - own, np.where(own == control, 1.0, -1.0)
         y_hat, sigmas = outputs_by_member(self._fitted.models, self._X, unseen)
         outputs = Outputs(signs * y_hat, sigmas)
-        weights = np.where(own == control, self._weights(arm, control), self._weights(control, arm))
+        weights = np.where(own == control, *self._weights((arm, control), (control, arm)))
 
         def answer(study: Study, at: Any) -> PredictiveDistribution:
             missing = _predict(study.counterfactual(arm, control), outputs, weights, at, unseen)
@@ -224,10 +232,13 @@ class Questions:
         chances = np.column_stack([np.maximum(-mean, 0), 1 - np.abs(mean), np.maximum(mean, 0)])
         return WithAtoms(ranged, _BINARY_EFFECTS, chances)
 
-    def _weights(self, arm: int, population: int | None) -> Array:
-        return population_weights(
-            self._system.propensity.odds(self._X, self._given, arm), population, self._ratios
+    def _weights(self, *questions: tuple[int, int | None]) -> list[Array]:
+        """Return the units' weights in each pair of an arm and a population."""
+        arms, populations = zip(*questions, strict=True)
+        pairs = zip(
+            self._system.propensity.odds(self._X, self._given, arms), populations, strict=True
         )
+        return [population_weights(odds, population, self._ratios) for odds, population in pairs]
 
     def _in_bins(self, outputs: Outputs, answer: Any) -> PredictiveDistribution:
         return self._system.bins.predict(self._bins, outputs.values, answer)

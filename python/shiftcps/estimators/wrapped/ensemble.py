@@ -109,7 +109,7 @@ class Ensemble:
         # Labels on a grid are met by chance as often as the next label up is.
         others = values[(values.searchsorted(y) + 1) % len(values)]
 
-        def matches(at: Indices) -> tuple[Mask, Mask]:
+        def matches(at: Indices) -> tuple[Any, Any]:
             part = take_rows(X, at)
             outputs = self.members(part) if self.has_members else self._whole.predict(part)
             own, other = (
