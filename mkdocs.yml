@@ -11,6 +11,7 @@ nav:
   - Installing: install.md
   - Choosing a method: methods.md
   - Guides:
+      - The data that you have: data.md
       - Learning the shift: shift.md
       - Harder and easier rows: conditional.md
       - Asking a distribution: answers.md
@@ -27,7 +28,9 @@ nav:
       - Dask: dask.md
       - Recipes: recipes.md
       - Rust: rust.md
+      - What is saved: privacy.md
   - Reference:
+      - Glossary: glossary.md
       - Guarantees: guarantees.md
       - API:
           - Estimators: api/estimators.md
