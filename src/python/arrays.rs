@@ -1,5 +1,6 @@
 //! Passing NumPy arrays in and out.
 
+use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use multiversion::multiversion;
@@ -14,13 +15,36 @@ use crate::input::Domain;
 use crate::memory::OutOfMemory;
 use crate::parallel;
 
-pub type Array<'py, T = f64> = Bound<'py, PyArrayDyn<T>>;
+/// An aligned NumPy array. One that is not is copied on the way in: pickle's out-of-band buffers,
+/// which Dask sends, may start at any byte.
+#[derive(IntoPyObject)]
+pub struct Array<'py, T: Element = f64>(pub Bound<'py, PyArrayDyn<T>>);
+
+impl<'py, T: Element> FromPyObject<'_, 'py> for Array<'py, T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let array = object.cast::<PyArrayDyn<T>>()?.to_owned();
+        if array.data().is_aligned() {
+            return Ok(Self(array));
+        }
+        Ok(Self(array.call_method0("copy")?.cast_into()?))
+    }
+}
+
+impl<'py, T: Element> Deref for Array<'py, T> {
+    type Target = Bound<'py, PyArrayDyn<T>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 /// Below this many values, releasing the GIL costs more than it gives other threads.
 const DETACH_FROM: usize = 4_096;
 
 /// The values of a C-ordered array.
-pub fn values<'a, T: Element>(array: &'a Array<'_, T>) -> PyResult<&'a [T]> {
+pub fn values<'a, T: Element>(array: &'a Bound<'_, PyArrayDyn<T>>) -> PyResult<&'a [T]> {
     // `as_slice` alone would accept Fortran order.
     if !array.is_c_contiguous() {
         return Err(PyValueError::new_err("the engine takes C-ordered arrays"));
@@ -41,7 +65,7 @@ impl<'py> FromPyObject<'_, 'py> for Floats<'py> {
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         match object.cast::<PyArrayDyn<f64>>() {
-            Ok(array) => Ok(Self::Many(array.to_owned())),
+            Ok(_) => Ok(Self::Many(object.extract()?)),
             Err(_) => Ok(Self::One(object.cast::<PyFloat>()?.value())),
         }
     }
@@ -85,7 +109,7 @@ pub fn filled<'py, T: Send>(
     shape: &[usize],
     fill: impl Send + FnOnce(&mut [f64]) -> T,
 ) -> PyResult<(Array<'py>, T)> {
-    let array: Array = if shape
+    let array: Bound<PyArrayDyn<f64>> = if shape
         .iter()
         .try_fold(1_usize, |size, &len| size.checked_mul(len))
         .is_some_and(|size| size < DETACH_FROM)
@@ -98,7 +122,7 @@ pub fn filled<'py, T: Send>(
     // SAFETY: the array is new, so nothing else refers to it.
     let out = unsafe { array.as_slice_mut() }?;
     let result = try_run(py, out.len(), || fill(out))?;
-    Ok((array, result))
+    Ok((Array(array), result))
 }
 
 #[multiversion(targets("x86_64+avx2"))]
@@ -128,7 +152,7 @@ pub fn checked<'py>(
                 holds(domain, part)
             })
         };
-        return Ok(run(py, source.len(), all_hold).then(|| array.clone()));
+        return Ok(run(py, source.len(), all_hold).then(|| Array(array.clone())));
     }
     let (copied, ok) = filled(py, &[source.len()], |out| {
         // Parts of a huge page each, so that two threads do not wait for the same one.

@@ -50,7 +50,7 @@ fn answer<'py, T: numpy::Element + Send>(
     let (cells, extras) = (cells_of(cells, size.least_columns)?, cells_of(extras, size.extras)?);
     check_length("extras", extras.rows, cells.rows)?;
     let shape = ((cells.rows, size.outputs), numpy::dtype::<T>(py));
-    let array: Array<T> = py.import("numpy")?.call_method1("empty", shape)?.cast_into()?;
+    let array: Array<T> = py.import("numpy")?.call_method1("empty", shape)?.extract()?;
     // SAFETY: the array is new, so nothing else refers to it.
     let parts = unsafe { array.as_slice_mut() }?.chunks_mut(CHUNK * size.outputs).enumerate();
     let work = cells.rows.saturating_mul(size.cost) / ROW_COST;

@@ -39,7 +39,7 @@ pub fn rows_of<'a>((y_hat, ratios, sigmas, bins): &'a PyRows<'_>) -> PyResult<Ro
         y_hat: values(y_hat)?,
         ratios: ratios.as_ref().map(Floats::values).transpose()?,
         sigmas: sigmas.as_ref().map(Floats::values).transpose()?,
-        bins: bins.as_ref().map(values).transpose()?,
+        bins: bins.as_deref().map(values).transpose()?,
     })
 }
 
@@ -83,8 +83,8 @@ impl Table {
         scaled: bool,
     ) -> PyResult<Self> {
         let calibration = Calibration {
-            ratios: ratios.as_ref().map(values).transpose()?,
-            bins: bins.as_ref().map(values).transpose()?,
+            ratios: ratios.as_deref().map(values).transpose()?,
+            bins: bins.as_deref().map(values).transpose()?,
             ..Calibration::new(values(&scores)?)
         };
         calibration.check_sizes()?;

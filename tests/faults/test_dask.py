@@ -1,5 +1,7 @@
 """Partitioned data gives the answer of one machine, or an error that names the cause."""
 
+import pickle
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -11,7 +13,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
 import shiftcps.dask
-from shiftcps import PredictiveSystem, WeightedConformalRegressor
+from shiftcps import (
+    CrossConformalRegressor,
+    LeastSquaresPredictionMachine,
+    PredictiveSystem,
+    ShiftRegressor,
+    WeightedConformalRegressor,
+)
 
 pytestmark = pytest.mark.once
 RNG = np.random.default_rng(0)
@@ -121,6 +129,31 @@ def test_columns_are_matched_by_name():
     assert_allclose(found.test_mass.compute(), local.predict_distribution(X).test_mass)
     residuals = shiftcps.dask.residuals(booster.fit(X, Y), frame[["b", "a"]], frame["y"])
     assert_allclose(residuals.compute(), Y - booster.predict(X))
+
+
+def delivered(value):
+    """Pickle as a cluster does, with each array in a buffer that starts at an odd byte."""
+    buffers = []
+    rest = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    return pickle.loads(rest, buffers=[memoryview(b"0" + each.raw())[1:] for each in buffers])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        WeightedConformalRegressor(Ridge(), binning=2),
+        CrossConformalRegressor(Ridge()),
+        LeastSquaresPredictionMachine(),
+        ShiftRegressor(Ridge()),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_models_and_distributions_answer_from_misaligned_buffers(model):
+    rows = X[:20]
+    dist = model.fit(X[:400], Y[:400], X_target=X[400:800]).predict_distribution(rows)
+    for twin in (delivered(dist), delivered(model).predict_distribution(rows)):
+        assert_allclose(twin.interval(0.5), dist.interval(0.5))
+        assert_allclose(twin.crps(Y[:20]), dist.crps(Y[:20]))
 
 
 def test_zoned_times_in_other_partitions_keep_their_bins():
