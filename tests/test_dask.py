@@ -145,7 +145,11 @@ CALLS = {
 def test_every_kind_of_model_answers_as_on_one_machine(name):
     make, rows, method, is_default, arguments = CALLS[name]
     model = make()
-    parts = dd.from_pandas(rows, 3) if hasattr(rows, "iloc") else da.from_array(rows, ((400, 0, 600), 2))
+    parts = (
+        dd.from_pandas(rows, 3)
+        if hasattr(rows, "iloc")
+        else da.from_array(rows, ((400, 0, 600), 2))
+    )
     lazy = shiftcps.dask.predict(model, parts, method=None if is_default else method, **arguments)
     local = getattr(model, method)(rows, **arguments)
     if hasattr(local, "interval"):

@@ -15,6 +15,7 @@ from sklearn.ensemble import BaggingRegressor, RandomForestClassifier, RandomFor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 
 from shiftcps.crepes_weighted import (
     ConformalClassifier,
@@ -95,6 +96,14 @@ def test_a_forest_that_was_trained_elsewhere_shows_its_rows(trained):
     assert 0.86 < coverage(WrapRegressor(trained.learner).calibrate(*appended)) < 0.94
     classifier = WrapClassifier(forest(RandomForestClassifier).fit(X, Y > 0)).calibrate(X, Y > 0)
     assert classifier.evaluate(X_TEST, Y_TEST > 0, confidence=0.95)["error"] < 0.08
+
+
+def test_a_tree_that_was_trained_elsewhere_shows_its_rows_in_any_order(trained):
+    for learner in (DecisionTreeRegressor().fit(X, Y), trained.learner):
+        mixed = WrapRegressor(learner).calibrate(np.r_[X_NEW, X][::-1], np.r_[Y_NEW, Y][::-1])
+        assert 0.86 < coverage(mixed) < 0.94
+    with pytest.raises(ValueError, match="rows that the learner never saw"):
+        WrapRegressor(DecisionTreeRegressor().fit(X, Y)).calibrate(X[::-1], Y[::-1])
 
 
 @pytest.mark.parametrize("learner", [forest(), BaggingRegressor(Ridge(), 30, oob_score=True)])

@@ -106,6 +106,8 @@ class Wrapper:
         if (places == NEW).all() and (claims_rows or ensemble.was_trained_on(source.X)):
             places = np.arange(rows)
         kept = np.flatnonzero(places == NEW)
+        if len(kept) == rows:
+            kept = np.flatnonzero(~ensemble.memorised(source.X, source.y))
         if oob or not len(kept):
             outputs = self._out_of_bag(ensemble, learner, source, places)
             if outputs is None and seen and not self._had_options and (places != NEW).all():
