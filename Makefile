@@ -63,6 +63,9 @@ bench-shift: setup
 bench-conditional: setup
 	$(BIN)/python tests/conditional_study.py
 
+bench-acting: setup
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.acting_study
+
 bench-cross: setup
 	$(ONE_THREAD) PYTHONPATH=examples $(BIN)/python benchmarks/cross_airfoil.py $(DATA)/airfoil.csv
 

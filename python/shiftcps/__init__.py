@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         WeightedConformalQuantileRegressor as WeightedConformalQuantileRegressor,
     )
     from .estimators.regressor import WeightedConformalRegressor as WeightedConformalRegressor
+    from .estimators.shift_classifier import ShiftClassifier as ShiftClassifier
     from .estimators.shift_regressor import ShiftRegressor as ShiftRegressor
     from .estimators.treatment.estimator import TreatmentEffectRegressor as TreatmentEffectRegressor
     from .estimators.treatment.overlap import OverlapReport as OverlapReport
@@ -82,6 +83,7 @@ _HOMES = {
     "QuantileSystem": "distributions.quantile_system",
     "ScoreEstimate": "acting.estimation",
     "SetEvaluation": "evaluation.class_metrics",
+    "ShiftClassifier": "estimators.shift_classifier",
     "ShiftMonitor": "online.monitor",
     "ShiftReport": "shift.report",
     "ShiftRegressor": "estimators.shift_regressor",

@@ -98,6 +98,7 @@ def sets(model, X, **given):
 
 CASES = {
     "shift": Case(shiftcps.ShiftRegressor(Line(), cv=3), is_sharpened=True),
+    "shift classifier": Case(shiftcps.ShiftClassifier(Sigmoid(), cv=3), sets, is_sharpened=True),
     "split": Case(shiftcps.WeightedConformalRegressor(Line())),
     "quantile": Case(shiftcps.WeightedConformalQuantileRegressor(Line((-1, 0, 1)))),
     "classifier": Case(shiftcps.WeightedConformalClassifier(Sigmoid()), sets),

@@ -17,7 +17,7 @@ from .acting.assured import draw, score_limits, warn_of_safe_answers
 from .acting.classifier import ActingClassifier
 from .fitting.source import checked_rows
 from .models.classes import ClassModel, class_labels
-from .models.multilabel import LabelsModel, truth_of
+from .models.multilabel import truth_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -236,7 +236,7 @@ class SetClassifier(ClassifierMixin, ActingClassifier):
             _system(fitted),
             self._test_rows(fitted, X, likelihood_ratios),
         )
-        if isinstance(fitted.models[0], LabelsModel):
+        if fitted.calibration is not None and fitted.calibration.rows.y.ndim > 1:
             raise ValueError("evaluate scores sets that hold one class a row, not several labels")
         taus = options.generator(self.random_state).random(len(scores))
         return evaluate_sets(

@@ -13,6 +13,7 @@ from ..._inputs.labels import Labels
 from ...acting.thinning import Tolerance, one_of_each, tolerance
 from ...distributions import InsufficientCalibrationWarning, PredictiveSystem
 from ..fitting.records import rows_of_each
+from ..fitting.tempered import TemperedRatio
 
 if TYPE_CHECKING:
     from ..._inputs.options import RandomState
@@ -53,6 +54,8 @@ def draw(fitted: Fitted, delta: Any, ratio_bound: Any, random_state: RandomState
     bound = None
     if ratio_bound is not None:
         bound = float(ratio.weigh(floats.scalar(ratio_bound, "ratio_bound", floats.POSITIVE)))
+        if isinstance(ratio, TemperedRatio):
+            bound = float(ratio.tempering.capped(np.asarray(bound)))
     if ratio.kind == "class" or ratio.scale != 1:
         # A test row's class or survey weight is unknown, so none can be told to exceed a bound.
         bound = max(bound or 0.0, float(ratios.max()))

@@ -106,7 +106,10 @@ class ActingClassifier(ShiftEstimator):
             if getattr(self, "shift", None) == "label":
                 sample, ratios = _by_class(fitted, sample), np.zeros(len(its))
             thresholds = _precision(own, truth, ratios, level, sample)
-            answer, remedy = "cannot be flagged whatever their probability", "a lower precision"
+            answer, remedy = (
+                "cannot be flagged whatever their probability",
+                "a precision that the model can reach",
+            )
         warn_of_safe_answers(np.isinf(thresholds).any(axis=1), answer, remedy)
         return np.asarray(its >= thresholds)[:, slice(None) if held.rows.y.ndim > 1 else 0]
 
