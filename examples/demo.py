@@ -1,4 +1,4 @@
-"""What a covariate shift does to 90% intervals, and how weighting mends it."""
+"""What a covariate shift does to 90% intervals, and how ShiftRegressor and weights mend it."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,9 +10,14 @@ from sklearn.neighbors import KNeighborsRegressor
 from trials import SUMMARY, measure, parser, print_table, repeat, summarise
 
 import shiftcps
-from shiftcps import WeightedConformalRegressor
+from shiftcps import ShiftRegressor, WeightedConformalRegressor
 
-METHODS = ["Unweighted", "Weighted, known ratio", "Weighted, ratio learnt from X_target"]
+METHODS = [
+    "ShiftRegressor, given X_target",
+    "Split conformal, ignoring the shift",
+    "Weighted, known ratio",
+    "Weighted, ratio learnt from X_target",
+]
 
 
 def compare(
@@ -22,9 +27,11 @@ def compare(
     target: Sample,
     rng: np.random.Generator,
 ) -> list[tuple[float, ...]]:
-    """Fit on the source in the three ways, with the same split, and measure on the target."""
-    options = {"calibration": 0.5, "random_state": int(rng.integers(2**31))}
+    """Fit on the source in each way, and measure on the target."""
+    seed = int(rng.integers(2**31))
+    options = {"calibration": 0.5, "random_state": seed}
     fitted = [
+        ShiftRegressor(model, random_state=seed).fit(*source, X_target=target.X),
         WeightedConformalRegressor(model, **options).fit(*source),
         WeightedConformalRegressor(model, ratio=ratio, **options).fit(*source),
         WeightedConformalRegressor(model, **options).fit(*source, X_target=target.X),
@@ -55,7 +62,7 @@ def real(data: Sample, rng: np.random.Generator) -> list[tuple[float, ...]]:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    options = parser(__doc__, trials=50).parse_args(arguments)
+    options = parser(__doc__, trials=30).parse_args(arguments)
     print(f"shiftcps on the {shiftcps.backend()} engine. Coverage should be at least 0.900.")
     data = tumours()
     studies = {

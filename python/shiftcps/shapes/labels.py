@@ -37,7 +37,7 @@ class LabelRange:
 
     def to_part(self) -> Part:
         """Describe the range for a file, which leaves out an infinite end."""
-        ends = {name: end for name in _ENDS if isfinite(end := getattr(self, name))}
+        ends = {name: float(end) for name in _ENDS if isfinite(end := getattr(self, name))}
         return Part("label_range", whole=self.whole, **ends)
 
     @classmethod

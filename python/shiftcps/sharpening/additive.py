@@ -94,7 +94,12 @@ def _category(column: int, values: Array, order_by: Array, units: Indices) -> In
     present = ~np.isnan(levels[common])
     missing = places[-1 if present.all() else -2]
     mapping = Map(
-        column, levels[common][present], places[:-1][present] * 1.0, missing, True, places[-1]
+        column,
+        levels[common][present],
+        places[:-1][present].astype(float),
+        missing,
+        True,
+        places[-1],
     )
     return Input(mapping, np.eye(max(count, 2)))
 
@@ -128,7 +133,10 @@ class Additive:
         gram, moment = np.sum(grams, 0), np.sum(moments, 0)
         tried = np.empty((len(y), len(_PENALTIES)))
         for rows, its_gram, its_moment in zip(folds, grams, moments, strict=True):
-            tried[rows] = design[rows] @ _solutions(gram - its_gram, moment - its_moment)
+            # Scaled up to all the rows, so that a penalty shrinks each fit as much as the last.
+            scale = len(y) / (len(y) - len(rows))
+            solutions = _solutions(scale * (gram - its_gram), scale * (moment - its_moment))
+            tried[rows] = design[rows] @ solutions
         best = (weights @ (tried - centred[:, None]) ** 2).argmin()
         solution = _solutions(gram, moment)[:, best]
         fit = self.line(0, level - means @ solution, 0.0)

@@ -26,6 +26,8 @@ _MOST_ROWS = 5000
 _MOST_CELLS = 1 << 22
 #: The most directions that later columns are tested apart from, and columns they are crossed with.
 _MOST_DIRECTIONS, _MOST_PARTNERS = 160, 12
+#: If the others leave less than this of a column, no test can tell which of them is the cause.
+_REDUNDANT = 0.1
 _BINS, _MOST_LEVELS = 16, 16
 #: A column is costly if weighting on it alone would leave under one in this many rows' worth.
 _COSTLY = 3.0
@@ -84,6 +86,8 @@ def relevance(
     for at in order:
         crossed = [encoded[each].basis[:, 0] for each in partners if each != at]
         found[at] = tests.log_p(encoded[at], crossed)
+        if tests.unexplained(encoded[at].basis) < _REDUNDANT:
+            found[at] = min(found[at], alone[at])
         if found[at] < threshold:
             tests.explain(encoded[at].basis)
     matters: Mask = found < threshold
@@ -130,6 +134,11 @@ class _Tests:
             products = column.basis[:, :1] * np.transpose(crossed)
             found.append(self._along(products - products.mean(axis=0)))
         return min(min(found) + float(np.log(len(found))), 0.0)
+
+    def unexplained(self, basis: Array) -> float:
+        """Return the share of a column's first direction that those explained do not span."""
+        spanned = np.square(basis[:, 0] @ self._directions).sum()
+        return float(1 - spanned / (basis[:, 0] @ basis[:, 0] + 1e-300))
 
     def explain(self, basis: Array) -> None:
         """Take a column's directions out of the targets, and of the columns still to come."""

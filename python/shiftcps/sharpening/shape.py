@@ -33,8 +33,8 @@ _FINE_LEVELS = np.r_[0.002, 0.01, np.arange(1, 40) / 40, 0.99, 0.998]
 _EDGES = np.r_[0, special.ndtr(np.linspace(-3, 3, 32)), 1]
 _FOLDS = 5
 _MOST_COLUMNS = 24
-#: The share of a model's error that may go when it is trained on all the folds.
-_REFIT_CHANGE = 0.3
+#: Well around the shares of a model's bias that may go when it is trained on all the folds.
+_BIAS_LOST = -0.2, 0.6
 #: Trees of a bounded size gain nothing from more rows.
 _MOST_ROWS, _LEAST_UNITS = 30_000, 500
 #: The fewest rows in a leaf, of the forests for the centre, the errors and the labels.
@@ -111,10 +111,11 @@ def _learn(
     additive = Additive(inputs, cells, np.array([y_hat, ratios]), units % _FOLDS)
     centre = _centre(additive, y, len(columns), units, rng)
     if centre.leans_on_bias and not is_blurred:
-        # The model of all the rows has less bias than those of the folds, so correcting theirs
-        # exactly would miss. Noise of the size of that difference keeps the correction loose.
-        blur = _REFIT_CHANGE * rng.permutation(labels - y_hat) * rng.choice([-1, 1], len(y))
-        return _learn(sample._replace(y_hat=y_hat + blur), kinds, columns, ends, rng, True)
+        # The model of all the rows lacks an unknown share of the bias that those of the folds have,
+        # so correcting theirs exactly would miss. Each row's is cut by a share at random.
+        bias = np.interp(y - centre.errors, *warp.inverse(LabelRange())) - y_hat
+        blurred = y_hat + rng.uniform(*_BIAS_LOST, len(y)) * bias
+        return _learn(sample._replace(y_hat=blurred), kinds, columns, ends, rng, True)
     log_scale = _log_scale(additive, centre.errors)
     sums = [centre.additive, log_scale, *centre.guides]
     # The first sum was fitted beside forests that saw these rows, so no tree may read it.
@@ -186,7 +187,7 @@ def _centre(
         for tree in (forest.filled(share * left[:, None]) if share else ())
     ]
     errors = y - intercept - shares @ candidates
-    leans = np.abs(errors).mean() < 2 * _REFIT_CHANGE * shares[0] * np.abs(y - model.values).mean()
+    leans = np.abs(errors).mean() < _BIAS_LOST[1] * shares[0] * np.abs(y - model.values).mean()
     return _Centre(line, Trees.of(nodes) if nodes else None, [own, first], errors, leans)
 
 
