@@ -13,7 +13,7 @@ OLD_GLIBC := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux
 
 .PHONY: setup demo test lint docs dist test-dist test-spark test-oldest test-newest check-decay clean
 .PHONY: bench bench-oldest bench-newest bench-dask bench-rust
-.PHONY: bench-shift bench-conditional bench-cross bench-streams
+.PHONY: bench-sharpness bench-shift bench-conditional bench-cross bench-streams
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -59,6 +59,9 @@ bench-shift: setup
 		$(addprefix --airfoil=,$(wildcard $(DATA)/airfoil.csv)) \
 		$(addprefix --abalone=,$(wildcard $(DATA)/abalone.csv)) \
 		$(addprefix --wine=,$(wildcard $(DATA)/wine_quality.csv))
+
+bench-sharpness: setup
+	$(BIN)/python -m benchmarks.sharpness $(STUDY)
 
 bench-conditional: setup
 	$(BIN)/python tests/conditional_study.py

@@ -11,6 +11,7 @@ nav:
   - Installing: install.md
   - Choosing a method: methods.md
   - Guides:
+      - How ShiftRegressor works: shift-regressor.md
       - The data that you have: data.md
       - Learning the shift: shift.md
       - Harder and easier rows: conditional.md
