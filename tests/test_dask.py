@@ -17,6 +17,7 @@ from shiftcps import (
     CrossConformalRegressor,
     JointSystem,
     PredictiveSystem,
+    Predictor,
     QuantileSystem,
     TreatmentEffectRegressor,
     WeightedConformalClassifier,
@@ -164,6 +165,16 @@ def test_several_outputs_have_a_distribution_each():
     for mine, local in zip(lazy, model.predict_distribution(X), strict=True):
         np.testing.assert_allclose(mine.mean().compute(), local.mean())
         pd.testing.assert_frame_equal(mine.summary().compute(), local.summary())
+
+
+def test_an_exported_model_answers_by_its_kind(tmp_path):
+    regressor, frame = WeightedConformalRegressor(Ridge()).fit(X, Y), dd.from_pandas(NEW, 2)
+    for name, model in (("sets", sets := classifier()), ("bounds", regressor)):
+        model.export(tmp_path / name)
+    served = (Predictor.load(tmp_path / name) for name in ("sets", "bounds"))
+    members, dist = (shiftcps.dask.predict(each, frame) for each in served)
+    np.testing.assert_equal(members.compute(), sets.predict_set(NEW))
+    np.testing.assert_allclose(dist.interval().compute(), regressor.predict_interval(NEW))
 
 
 def test_other_systems_calibrate():

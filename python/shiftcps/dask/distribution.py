@@ -54,7 +54,9 @@ def predict(model: Any, X: Any, *, method: str | None = None, **arguments: Any) 
     >>> predict(ClassSystem(range(1, 20)), da.array([[1, 19]]), confidence=0.9).compute()
     array([[ True, False]])
     """
-    if method is None:
+    if method is None and hasattr(model, "classes_") and hasattr(model, "predict_set"):
+        method = "predict_set"  # a Predictor has every method, whichever kind it holds
+    elif method is None:
         method = next((name for name in _DEFAULT_METHODS if hasattr(model, name)), None)
         if method is None and not isinstance(model, System):
             raise TypeError(
