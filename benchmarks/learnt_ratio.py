@@ -5,8 +5,8 @@ target rows. Everything else is at its default. The exit status is 1 if a target
 
 The three data sets are from the UCI Machine Learning Repository, as CSV files with a header:
 Airfoil Self-Noise (Brooks, Pope and Marcolini, 1989), Abalone (Nash, Sellers, Talbot, Cawthorn and
-Ford, 1994) and Wine Quality (Cortez, Cerdeira, Almeida, Matos and Reis, 2009). docs/shift.md lists
-their columns. A study whose file is not given is left out.
+Ford, 1994) and Wine Quality (Cortez, Cerdeira, Almeida, Matos and Reis, 2009). docs/evidence.md
+lists their columns. A study whose file is not given is left out.
 """
 
 from __future__ import annotations

@@ -1,93 +1,106 @@
-"""Learning a likelihood ratio, applying it and reporting on it."""
+"""Likelihood ratios, beside scikit-learn pipelines that also correct most of the shift."""
 
 from collections.abc import Iterator
 from functools import partial
-from time import perf_counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ks_2samp
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from shiftcps import LikelihoodRatioEstimator
+from shiftcps.shift.totals import ratio_from_means
 
-from ..harness import Case, Figure, duration, peak_bytes
+from ..harness import Case, count
 
-SPLINES = "scikit-learn splines and logistic regression"
+RIVALS = {
+    "logistic regression": LogisticRegression,
+    "splines and logistic regression": lambda: make_pipeline(
+        SplineTransformer(4, knots="quantile"), StandardScaler(), LogisticRegression()
+    ),
+    "histogram boosting": lambda: HistGradientBoostingClassifier(random_state=0),
+}
 
 
 def samples(rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(0)
-    return rng.normal(size=(rows, width)), rng.normal(size=(rows * 2 // 5, width)) + width**-0.5
+    """The target's mean moves by one deviation, spread over all the columns."""
+    source, target = np.random.default_rng(0).normal(size=(2, rows // 2, width))
+    return source, target + width**-0.5
 
 
-def learn(source: np.ndarray, target: np.ndarray) -> LikelihoodRatioEstimator:
-    return LikelihoodRatioEstimator(random_state=0).fit(source, target)
+def learn(source: np.ndarray, target: np.ndarray) -> Any:
+    return LikelihoodRatioEstimator(random_state=0).fit(source, target).predict
 
 
-def learn_by_hand(source: np.ndarray, target: np.ndarray, *, tuned: bool = False) -> Pipeline:
-    """Fit one additive model, with no cross-fitting and no interactions."""
-    logistic = LogisticRegressionCV(scoring="neg_log_loss") if tuned else LogisticRegression()
-    model = make_pipeline(SplineTransformer(4, knots="quantile"), StandardScaler(), logistic)
+def learn_by_hand(rival: str, source: np.ndarray, target: np.ndarray) -> Any:
     X = np.vstack([source, target])
-    return model.fit(X, np.arange(len(X)) >= len(source))
+    model = RIVALS[rival]().fit(X, np.arange(len(X)) >= len(source))
+    return lambda rows: np.exp(model.decision_function(rows))
 
 
-def odds(model: Pipeline, X: np.ndarray) -> np.ndarray:
-    return np.exp(model.decision_function(X))
+def both_correct(source: np.ndarray, *answers: Any) -> bool:
+    """Whether both ratios move the source's mean most of the way to the target's."""
+    along = source.sum(axis=1) / np.sqrt(source.shape[1])
+    ratios = (each(source) if callable(each) else each for each in answers)
+    return all(abs(np.average(along, weights=each) - 1) < 0.4 for each in ratios)
 
 
-def diagnose_by_hand(model: Pipeline, source: np.ndarray, target: np.ndarray) -> object:
-    """Compute the AUC and the gaps before weighting, which is part of a report."""
-    X = np.vstack([source, target])
-    area = roc_auc_score(np.arange(len(X)) >= len(source), odds(model, X))
-    return area, [ks_2samp(*pair, method="asymp") for pair in zip(source.T, target.T, strict=True)]
+def rake(X: pd.DataFrame, shares: dict[str, dict[int, float]]) -> np.ndarray:
+    """Fit proportions on the table of counts, and look each row's cell up."""
+    cells = np.ravel_multi_index([X[name].to_numpy() for name in shares], (5,) * len(shares))
+    counts = np.bincount(cells, minlength=5 ** len(shares)).reshape((5,) * len(shares))
+    table = counts / len(X)
+    for _ in range(40):
+        for axis, margin in enumerate(shares.values()):
+            view = np.moveaxis(table, axis, -1)
+            view *= np.array(list(margin.values())) / view.reshape(-1, 5).sum(axis=0)
+    return (table * len(X) / np.maximum(counts, 1)).ravel()[cells]
 
 
-def growth() -> Iterator[Figure]:
-    seconds = []
-    for rows in (10**4, 10**5, 10**6):
-        source, target = samples(rows, 10)
-        started = perf_counter()
-        learn(source, target).predict(source)
-        seconds.append(perf_counter() - started)
-    yield Figure(
-        "Learn and apply a ratio, 10⁴, 10⁵ and 10⁶ rows",
-        ", ".join(map(duration, seconds)),
-        met=max(seconds[1] / seconds[0], seconds[2] / seconds[1]) < 12,
-    )
-    copies = peak_bytes(partial(learn, source, target)) / (source.nbytes + target.nbytes)
-    yield Figure("Memory to learn a ratio, 10⁶ rows", f"{copies:.1f} times the input", copies < 4)
-
-
-def cases() -> Iterator[Case | Figure]:
-    for width in (4, 20):
-        source, target = samples(1000, width)
-        half = source[:500]
-        y = half.sum(axis=1) + np.random.default_rng(1).normal(size=500)
-        name, ours = f"Learn a ratio, 1,000 + 400 rows of {width}", partial(learn, source, target)
-        forest = partial(RandomForestRegressor(100, random_state=0).fit, half, y)
-        yield Case(name, ours, forest, "training a 100-tree forest on 500 rows", target=1 / 3)
-        yield Case(name, ours, partial(learn_by_hand, source, target, tuned=True), SPLINES)
-
-    source, target = samples(100_000, 10)
-    ratio, rival = learn(source[:1000], target[:400]), learn_by_hand(source[:1000], target[:400])
-    for name, X in [
-        ("one row", source[:1]),
-        ("one row of a frame", pd.DataFrame(source[:1])),
-        ("100 rows", source[:100]),
-        ("10⁵ rows", source),
+def cases() -> Iterator[Case]:
+    for rows, width, rivals in [
+        (2000, 20, list(RIVALS)[:2]),
+        (40_000, 20, list(RIVALS)[1:]),
+        (40_000, 768, list(RIVALS)[:1]),
     ]:
-        ours, theirs = partial(ratio.predict, X), partial(odds, rival, X)
-        yield Case(f"Apply a ratio, {name}", ours, theirs, SPLINES, units=len(X))
-    yield Case(
-        "Shift report, 1,000 + 400 rows",
-        partial(ratio.diagnose, source[:1000], target[:400]),
-        partial(diagnose_by_hand, rival, source[:1000], target[:400]),
-        "scikit-learn and SciPy, AUC and unweighted gaps only",
+        source, target = samples(rows, width)
+        for rival in rivals:
+            yield Case(
+                f"Learn a ratio, {rows:,} rows of {width}",
+                partial(learn, source, target),
+                partial(learn_by_hand, rival, source, target),
+                f"scikit-learn {rival}",
+                partial(both_correct, source),
+            )
+
+    source, target = samples(200_000, 20)
+    rival = "splines and logistic regression"
+    ours, theirs = (
+        learn(source[:2000], target[:2000]),
+        learn_by_hand(rival, source[:2000], target[:2000]),
     )
-    yield from growth()
+    for name, X, agree in [
+        (f"{count(10**5)} rows", source, partial(both_correct, source)),
+        ("one row", source[:1], lambda a, b: abs(np.log(a / b)[0]) < 1),
+    ]:
+        yield Case(
+            f"Apply a ratio, {name}",
+            partial(ours, X),
+            partial(theirs, X),
+            f"scikit-learn {rival}",
+            agree,
+        )
+
+    shares = {name: dict(enumerate([0.1, 0.15, 0.2, 0.25, 0.3])) for name in "abc"}
+    for rows in (10**3, 10**6):
+        X = pd.DataFrame(np.random.default_rng(0).integers(5, size=(rows, 3)), columns=list(shares))
+        yield Case(
+            f"Weights from three margins, {count(rows)} rows",
+            lambda X=X: ratio_from_means(X, shares)(X),
+            partial(rake, X, shares),
+            "NumPy raking",
+            partial(np.allclose, rtol=1e-6),
+        )

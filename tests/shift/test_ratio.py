@@ -21,6 +21,8 @@ from shiftcps.shift.ratio import LikelihoodRatioEstimator, NoOverlapWarning
 from shiftcps.shift.train.logistic import Logistic
 from shiftcps.shift.train.threads import one_thread
 
+pytestmark = pytest.mark.once
+
 
 def normal(n, m, d, seed=0):
     rng = np.random.default_rng(seed)
@@ -271,3 +273,57 @@ class AgainstItself(LikelihoodRatioEstimator):
 @parametrize_with_checks([AgainstItself()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("classifier", [None, LogisticRegression()])
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_survey_weights_give_the_ratio_of_the_populations(side, classifier):
+    """Both populations are standard normal, but one was sampled with a chance of exp(x / 2)."""
+    even, tilted = normal(3000, 3000, 1)
+    tilted += 0.5
+    samples = (tilted, even) if side == "source" else (even, tilted)
+    ratio = LikelihoodRatioEstimator(classifier, random_state=0)
+    assert effective_share(ratio.fit(*samples).predict(samples[0])) < 0.85
+    ratio.fit(*samples, **{f"{side}_weight": 1e6 * np.exp(-tilted[:, 0] / 2)})
+    assert effective_share(ratio.predict(samples[0])) > 0.98
+
+
+def test_a_row_of_no_weight_is_no_row():
+    source, target = normal(300, 300, 2)
+    source[200:] += 40
+    ratio = LikelihoodRatioEstimator(random_state=0)
+    ratio.fit(source, target + 1, source_weight=np.arange(300) < 200)
+    np.testing.assert_array_equal(
+        ratio.predict(source), fit(source[:200], target + 1).predict(source)
+    )
+
+
+def test_a_group_counts_once_however_many_rows_it_has():
+    source, target = normal(400, 400, 1)
+    groups = np.repeat(np.arange(400), np.where(source[:, 0] > 0, 9, 1))
+    ratio = LikelihoodRatioEstimator(random_state=0)
+    assert effective_share(ratio.fit(source[groups], target).predict(source)) < 0.8
+    ratio.fit(source[groups], target, groups=groups, target_groups=np.arange(400))
+    assert effective_share(ratio.predict(source)) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"groups": np.arange(49)}, "groups"),
+        ({"target_groups": [None] * 50}, "target_groups"),
+        ({"source_weight": -np.ones(50)}, "source_weight"),
+        ({"target_weight": np.zeros(50)}, "target_weight is zero"),
+    ],
+)
+def test_bad_groups_and_weights(given, message):
+    with pytest.raises(ValueError, match=message):
+        LikelihoodRatioEstimator().fit(*normal(50, 50, 2), **given)
+
+
+def test_the_arrays_hold_only_what_the_ratio_reads():
+    source, target = normal(500, 500, 6)
+    model = fit(source, target + np.eye(6)[2], ignore=[4]).ratio_.model
+    assert 2 in model.maps.columns
+    assert len(set(model.maps.columns)) <= 2
+    assert model.columns.tolist() == [0, 1, 2, 3, 5]

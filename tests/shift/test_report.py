@@ -1,5 +1,6 @@
 """The shift report's figures, verdicts and rendering."""
 
+import json
 import pickle
 
 import numpy as np
@@ -9,6 +10,9 @@ from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
 from shiftcps.shift.ratio import LikelihoodRatioEstimator
+from shiftcps.shift.report import Reference
+from shiftcps.shift.report import diagnose as report_on
+from shiftcps.shift.train.learnt import auc
 
 pytestmark = pytest.mark.filterwarnings("ignore::shiftcps.shift.ratio.NoOverlapWarning")
 
@@ -35,6 +39,9 @@ def test_figures_match_their_definitions():
     w, v = report.calibration_ratios, report.target_ratios
     assert report.effective_sample_size == pytest.approx(w.sum() ** 2 / (w**2).sum())
     assert report.domain_auc == pytest.approx(roc_auc_score(np.arange(1200) >= 600, np.r_[w, v]))
+    tied, weights = NOISE[:, 0].round(), np.exp(NOISE[:, 1])
+    expected = roc_auc_score(np.arange(600) >= 200, tied, sample_weight=weights)
+    assert auc(*np.split(tied, [200]), *np.split(weights, [200])) == pytest.approx(expected)
     for confidence in (0, 0.8, 0.99, 1):
         expected = np.mean(v / (v + w.sum()) > (1 - confidence) / 2)
         assert report.unbounded_share(confidence) == expected
@@ -121,3 +128,64 @@ def test_html_keeps_names_as_text():
     assert "&lt;b&gt;bold" in report._repr_html_()
     assert "<b>" not in report._repr_html_()
     assert "Look first at '<b>bold</b>'" in report.findings[0]
+
+
+def summarised(source, target, ratio=None, **options):
+    ours, theirs = (None, None) if ratio is None else (ratio(source), ratio(target))
+    reference = pickle.loads(pickle.dumps(Reference.of(source, ours).without_rows()))
+    return report_on(reference, target, calibration_ratios=ours, target_ratios=theirs, **options)
+
+
+def tilt(X):
+    return 1e200 * np.exp(0.7 * X[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("move", "ratio", "codes"),
+    [
+        ([0, 0, 0], None, ("ok",)),
+        ([0.7, 0, 0], None, ("recalibrate",)),
+        ([0.7, 0, 0], tilt, ("ok",)),
+        ([0, 0, 0], tilt, ("recalibrate",)),
+        ([0.7, 0.7, 0], tilt, ("recalibrate",)),
+        ([0, 0, 5], None, ("no_overlap",)),
+        ([0.7, 0, 30], tilt, ("no_overlap",)),
+    ],
+)
+def test_summaries_alone_give_the_verdict(move, ratio, codes):
+    target = NOISE + move
+    report = summarised(SOURCE, target, ratio)
+    assert report.codes == codes
+    exact = max(ks_2samp(*pair).statistic for pair in zip(SOURCE.T, target.T, strict=True))
+    assert report.balance[0].before == pytest.approx(exact, abs=0.025)
+
+
+@pytest.mark.parametrize(("tails", "share"), [(2, 0.5), (1, 0.25)])
+def test_the_systems_own_masses_decide_the_unbounded_share(tails, share):
+    masses = np.resize([0.01, 0.05, 0.07, 0.2], 600)
+    report = summarised(SOURCE, NOISE, lambda X: np.ones(600), test_masses=masses, tails=tails)
+    assert (report.codes, report.unbounded_share(0.9)) == (("unbounded",), share)
+    assert ("every class" in str(report)) == (tails == 1)
+
+
+@pytest.mark.parametrize("keep", [Reference.without_rows, lambda reference: reference])
+def test_a_column_that_was_left_out_is_named_and_does_not_count(keep):
+    source, target = (pd.DataFrame(X, columns=list("abc")) for X in (SOURCE, NOISE))
+    report = report_on(
+        keep(Reference.of(source, None)),
+        target.assign(b=99),
+        calibration_ratios=None,
+        target_ratios=None,
+        left_out={"b": "it is a date."},
+    )
+    assert report.codes == ("ok", "left_out")
+    assert report.findings[1] == "The ratio leaves out 'b': it is a date."
+
+
+def test_a_report_is_plain_data_for_a_monitor():
+    report = diagnose(SOURCE[:40], NOISE + np.array([0, 1, 0]))
+    data = json.loads(json.dumps(report.to_dict(), allow_nan=False))
+    assert (data["verdict"], data["n_calibration"], data["n_target"]) == ("weak", 40, 600)
+    assert data["findings"][0] == {"code": "too_few_rows", "message": report.findings[0]}
+    assert data["unbounded_share"] == report.unbounded_share(0.9) > 0
+    assert data["balance"][0]["feature"] == "x1"

@@ -21,6 +21,7 @@ from .train.support import learn_support
 #: Published shares are rounded, so they may miss a sum of one by this much.
 _ROUNDING = 0.011
 _MAX_STEPS = 60
+_DENSE_CELLS = 100_000
 #: The log ratio of a level with a share of zero.
 _EXCLUDED = -60.0
 
@@ -188,6 +189,7 @@ def _tilt(
         levels = np.column_stack([levels[before], start + level])
     ends = len(margins) * np.arange(len(levels) + 1)
     flags = sparse.csr_array((np.ones(levels.size), levels.ravel(), ends), (len(levels), edges[-1]))
+    flags = flags.toarray() if len(levels) * edges[-1] <= _DENSE_CELLS else flags
     shares = np.concatenate([[], *(margin.shares for margin in margins)])
     weights = weights * (flags @ (shares == 0) == 0)[strata]
     if not (k := len(gaps)):
@@ -218,7 +220,7 @@ def _tilt(
         cross = np.reshape(
             [flags.T @ np.bincount(strata, row) for row in weighted], (k, len(shares))
         )
-        among = (flags.T @ flags.multiply(in_strata[:, None])).toarray()
+        among = dense(flags.T @ (flags * in_strata[:, None]))
         hessian = np.block([[weighted @ gaps.T, cross], [cross.T, among]]) - np.outer(
             moments, moments
         )

@@ -22,6 +22,8 @@ from .support import learn_support
 from .wide import standardiser
 
 _FOLDS = 5
+#: The floor, as a share of the source's rows, where a tenth of the target is out of their range.
+_CROSSED = 0.1 / 3
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,9 @@ def _unlearnable(schema: Schema, pooled: Pooled) -> Support:
     fence = partial(learn_support, pooled.source.cells, schema.kinds, columns)
     alone = fence(groups=pooled.source.groups)
     both = fence(groups=pooled.source.groups, target=pooled.target.cells)
-    return alone.within(np.setdiff1d(columns, both.columns[len(alone.columns) :]))
+    is_crossed = np.maximum(both.floor, both.missing) > _CROSSED * len(pooled.source.weights)
+    is_crossed[: len(alone.columns)] = False
+    return alone.within(np.setdiff1d(columns, both.columns[is_crossed]))
 
 
 def _emptied(rows: Any) -> Any:

@@ -178,12 +178,12 @@ class _Search:
         return coefficients, coefficients[np.isfinite(penalty)] @ design
 
     def imbalance(self, ratios: Array) -> float:
-        """Return the typical standardised gap that these ratios leave in the largest terms."""
+        """Return a norm of the standardised gaps that these ratios leave in the terms."""
         is_target, masses = self._pooled.is_target[self._rows], self._pooled.weights[self._rows]
         masses = masses * np.where(is_target, 1, ratios[self._rows])
         masses /= np.where(is_target, masses @ is_target, -(masses @ ~is_target))
         gaps = self._design[1:] @ masses.astype(np.float32) / (self._design[1:].std(axis=1) + 1e-6)
-        return float(np.mean(gaps.astype(float) ** 4) ** 0.25)
+        return float(np.linalg.norm(gaps, 4))
 
     def _fit(self, penalty: Array, start: Array) -> tuple[Array, Array]:
         used = np.flatnonzero(np.isfinite(penalty))

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
-from sklearn.metrics import roc_auc_score
 
 from ..._inputs.rows import collected, dense, is_sparse, take_rows
 from ..._inputs.tables import Schema
@@ -115,11 +114,14 @@ def learn_ratio(
 
 
 def auc(source: Array, target: Array, source_weights: Array, target_weights: Array) -> float:
-    """Return the chance that a weighted target row outscores a weighted source row."""
-    scores, weights = np.append(source, target), np.append(source_weights, target_weights)
-    return float(
-        roc_auc_score(np.arange(len(scores)) >= len(source), scores, sample_weight=weights)
-    )
+    """Return the chance that a weighted target row outscores a weighted source row.
+
+    A tie counts half. scikit-learn's takes as long to check its input as a small ratio to train.
+    """
+    order = np.argsort(source)
+    below = np.append(0, source_weights[order].cumsum()) / source_weights.sum()
+    left, right = (below[source[order].searchsorted(target, side)] for side in ("left", "right"))
+    return float(np.average(left + right, weights=target_weights) / 2)
 
 
 def separation(*samples: Array) -> float:

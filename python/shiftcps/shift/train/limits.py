@@ -10,7 +10,13 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._typing import Array
-from ...ratios.overlap import TOLERATED_UNBOUNDED, effective_size, masses_beside, share_unbounded
+from ...ratios.overlap import (
+    REFERENCE_ROWS,
+    TOLERATED_UNBOUNDED,
+    effective_size,
+    masses_beside,
+    share_unbounded,
+)
 from .samples import Pooled
 
 _LEAST_LOG = -30.0
@@ -21,6 +27,9 @@ _TARGET_QUANTILE = 0.995
 #: A ratio that keeps this share of the effective size of plain logistic regression is no worse,
 #: and nor is one with so many effective rows that coverage varies by under a point.
 _TOLERATED_SIZE, _AMPLE_SIZE = 0.6, 1000
+#: Multiples of the least gap of any blend. A flexible model that leaves the first has overshot,
+#: and may then be thinned until it leaves the second.
+_OVERSHOT, _TOLERATED_GAP = 1.2, 1.4
 _SHARES = np.linspace(1, 0, 11)
 
 
@@ -59,11 +68,13 @@ def trust(
     """
     source, target = pooled.sides
     weights = pooled.weights[source]
+    # An estimator calibrates on a quarter of the source, and a small one is judged as if larger.
+    calibrating = max(len(pooled.source.weights) / 4, REFERENCE_ROWS / 2) / len(weights)
 
     def judged(logits: Array) -> tuple[Array, float, float]:
         scores = logits - pooled.prior
         ratios = np.exp(np.interp(scores, *link(pooled, scores)))
-        masses = masses_beside(ratios[target], float(weights @ ratios[source]) / 2)
+        masses = masses_beside(ratios[target], float(weights @ ratios[source]) * calibrating)
         return ratios, effective_size(weights * ratios[source]), share_unbounded(masses)
 
     _, size, unbounded = judged(logits)
@@ -76,4 +87,8 @@ def trust(
     no_worse = (sizes >= min(_TOLERATED_SIZE * sizes[-1], _AMPLE_SIZE)) & (
         shares <= shares[-1] + TOLERATED_UNBOUNDED
     )
-    return float(_SHARES[(no_worse | (gaps <= gaps.min())).argmax()]), coefficients
+    best = int(gaps.argmin())
+    allowed = np.arange(len(gaps)) <= best
+    if gaps[0] > _OVERSHOT * gaps[best]:
+        allowed |= gaps <= _TOLERATED_GAP * gaps[best]
+    return float(_SHARES[next(iter(np.flatnonzero(no_worse & allowed)), best)]), coefficients

@@ -15,8 +15,10 @@ from ..._inputs.rows import Hashes, dense, row_hashes, take_rows
 from ..._typing import Array, Indices, Mask
 
 MIN_ROWS = 10
-#: Infinities become the most extreme values whose squares still sum without overflow.
-LARGEST = 1e140
+#: Infinities become the most extreme values that still sum without overflow.
+LARGEST = 1e301
+#: Smaller values are zero, since the slope of a curve between them would overflow.
+_SMALLEST = 1e-290
 _COMMON_COPIES = 8
 _DOMINANT_SHARE = 0.1
 
@@ -134,7 +136,8 @@ class Pooled:
         hashes = np.concatenate([hashed(each.chosen(each.cells), columns) for each in samples])
         clusters, is_atom = _copies(numbered(hashes), is_target)
         for side, each in enumerate(samples):
-            if each.groups is not None:
+            # A lone site is the whole population, and not one draw from it.
+            if each.groups is not None and each.groups.any():
                 clusters[is_target == side] = clusters.max() + 1 + each.chosen(each.groups)
         scaled = np.concatenate([each / each.mean() for each in weights])
         return cls(source, target, is_target, scaled, numbered(clusters), is_atom)
@@ -177,6 +180,12 @@ class Pooled:
     def columns(self, columns: Indices) -> Array:
         """Return the (columns, rows) cells."""
         cells = np.hstack([dense(s.cells[np.ix_(s.rows, columns)]).T for s in self.samples])
+        if (tiny := (np.abs(cells) < _SMALLEST) & (cells != 0)).any():
+            cells[tiny] = 0
+            if (lost := tiny.any(axis=1) & ~np.nan_to_num(cells).any(axis=1)).any():
+                raise CannotLearnError(
+                    f"Column {columns[lost][0]} is all under 1e-290: rescale it."
+                )
         return np.ascontiguousarray(cells.clip(-LARGEST, LARGEST, out=cells))
 
     def folds(self, count: int, rng: np.random.Generator) -> Indices:
@@ -207,8 +216,6 @@ class Pooled:
         """Sum the squares of the clusters' totals."""
         order = np.argsort(self.clusters[rows], kind="stable")
         starts = np.flatnonzero(np.diff(self.clusters[rows][order], prepend=-1))
-        if len(starts) == 1:  # One site is the whole population, and not a draw from it.
-            return np.asarray((values**2).sum(axis=-1))
         return np.asarray((np.add.reduceat(values[..., order], starts, axis=-1) ** 2).sum(axis=-1))
 
     def _combined(self, effect: Callable[[slice], Array]) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._inputs.columns import Kind
 from ..._inputs.rows import dense, is_sparse
-from ..._typing import Array, Indices
+from ..._typing import Array, Floats, Indices
 from ...ratios.maps import Map, Maps
 from ...ratios.support import UNSUPPORTED, Support
 from .samples import MIN_ROWS, pair_codes
@@ -80,7 +80,7 @@ def learn_support(
     # calibrates, it must not take all the weight.
     fences = [_fences(*fenced, margin, strict, _FAR_SHARE * max(rows, 1000))]
     if len(numbers) <= WIDE:
-        fences.append(_fences(*fenced, 8 * margin, False, UNSUPPORTED))
+        fences.append(_fences(*fenced, 6 * margin * _wildness(cells, *fenced), False, UNSUPPORTED))
     if others:
         fences += _crossed_fences(target, numbers, extent, rows, too_many(2 * len(numbers)))
     at, low, high, floor, missing = np.hstack(fences)
@@ -105,9 +105,16 @@ def _extent(cells: Any, columns: Indices) -> Array:
         ends = [dense(end).ravel() for end in (cells.nanmin(axis=0), cells.nanmax(axis=0))]
         gaps = np.bincount(cells.indices[np.isnan(cells.data)], None, cells.shape[1]) > 0
     else:
-        ends, gaps = [cells.min(axis=0), cells.max(axis=0)], np.zeros(cells.shape[1], bool)
-        if (gaps := np.isnan(ends[0])).any():
-            ends = [np.fmin.reduce(cells), np.fmax.reduce(cells)]
+        # NumPy reduces down narrow rows slowly, so lay many of them side by side.
+        fold = 64 if cells.flags.c_contiguous and cells.shape[1] < 64 else 1
+        whole = len(cells) // fold * fold
+        wide = cells[:whole].reshape(-1, fold * cells.shape[1])
+
+        def reduced(function: np.ufunc) -> Array:
+            parts = function.reduce(wide).reshape(fold, -1) if whole else cells[:0]
+            return np.asarray(function.reduce(np.vstack([parts, cells[whole:]])))
+
+        ends, gaps = [reduced(np.fmin), reduced(np.fmax)], np.isnan(reduced(np.minimum))
     return np.array([*ends, gaps], float)[:, columns]
 
 
@@ -125,8 +132,17 @@ def _margin(cells: Any, columns: Indices) -> tuple[float, bool]:
     return margin
 
 
+@np.errstate(all="ignore")
+def _wildness(cells: Any, columns: Indices, extent: Array) -> Array:
+    """Return one for a column with light tails, and very much more for one with a long tail."""
+    rows = np.arange(cells.shape[0])[:: 1 + cells.shape[0] // (5 * _CHECKED_ROWS)]
+    spread = np.ma.masked_invalid(dense(cells[np.ix_(rows, columns)])).std(axis=0).filled(0)
+    normal_range = 1.75 * np.sqrt(2 * np.log(cells.shape[0])) * spread
+    return np.asarray(np.fmax((extent[1] - extent[0]) / normal_range, 1) ** 6)
+
+
 @np.errstate(over="ignore", invalid="ignore")
-def _fences(columns: Indices, extent: Array, margin: float, strict: bool, floor: float) -> Array:
+def _fences(columns: Indices, extent: Array, margin: Floats, strict: bool, floor: float) -> Array:
     """Return the arrays of a `Support` as rows. A column that is always missing admits nothing."""
     low, high, has_gaps = extent
     # A float32 copy of a constant is that constant.

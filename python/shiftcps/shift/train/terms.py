@@ -145,10 +145,10 @@ def _of_number(column: int, cells: Array) -> Iterator[tuple[Shape, Map]]:
         yield Shape.SCORE, Map(column, knots, scores)
         # These limits leave a light-tailed column whole.
         low, high = ordered[len(ordered) // 20], ordered[-1 - len(ordered) // 20]
-        limits = 2 * low - high, 2 * high - low
-        clipped = ordered.clip(*limits)
-        if (scale := clipped.std()) > 0:
-            yield Shape.VALUE, Map(column, knots, (knots.clip(*limits) - clipped.mean()) / scale)
+        if high > low:
+            clipped = (ordered.clip(2 * low - high, 2 * high - low) - low) / (high - low)
+            values = (knots.clip(2 * low - high, 2 * high - low) - low) / (high - low)
+            yield Shape.VALUE, Map(column, knots, (values - clipped.mean()) / clipped.std())
     if len(ordered) < len(cells):
         yield Shape.FLAG, Map(column, knots, np.zeros(len(knots)), missing=1.0)
 

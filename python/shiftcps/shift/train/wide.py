@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,23 +13,24 @@ from sklearn.utils.extmath import randomized_svd
 from ..._inputs.rows import is_sparse
 from ..._typing import Array, Indices
 from ...ratios.maps import Projection
-from .logistic import chance_limit
+from .logistic import chance_limit, z_score
 from .samples import LARGEST, Pooled
 
 #: More numeric columns than this are reduced.
 WIDE = 200
 _MAX_COLUMNS = 20_000
 _MOVED_COLUMNS = 32
-_COMPONENTS = 16
+_COMPONENTS = 6
+_BANDS = (0, 16, 64)
 _SKETCH_ROWS = 2000
 _CHUNK_ROWS = 256
 _FOLDS = 5
 
 
 class Reduced(NamedTuple):
-    """The columns that clearly moved, and the principal components and the move of the mean.
+    """The columns that clearly moved, the first principal components, and the move of the mean.
 
-    That last direction would overfit badly, so its `values` are found without each row's fold.
+    Its directions would overfit badly, so their `values` are found without each row's fold.
     """
 
     moved: Indices
@@ -50,27 +52,39 @@ def reduce(pooled: Pooled, columns: Indices, rng: np.random.Generator) -> Reduce
     shares = shares.astype(np.float32)
     moves, middles = np.split(np.vstack([shares, np.abs(shares) / 2]) @ scaled, 2)
     variance = _variance(scaled)
-    directions = moves / (variance + 0.01)
-
-    rank = min(_COMPONENTS, len(pooled) // 10, len(scale))
-    sketch = scaled[:: 1 + len(pooled) // _SKETCH_ROWS]
+    spread = np.sqrt(variance + 0.01)
+    sketch = scaled[:: 1 + len(pooled) // (2 * _SKETCH_ROWS)] * (1 / spread).astype(np.float32)
+    rank = min(_BANDS[-1], len(pooled) // 10, len(scale))
     _, sizes, axes = randomized_svd(sketch, rank, n_iter=2, random_state=rng.integers(2**32))
-    axes = axes[sizes > 1e-4 * sizes[0]]
-    values = (scaled @ np.vstack([axes, directions[1:]]).T.astype(np.float32)).T.astype(float)
-    along = (values[len(axes) :] - (directions * middles).sum(axis=1)[1:, None])[
-        folds, np.arange(len(folds))
-    ]
-    values = values[: len(axes)]
-    if pooled.has_safe_folds:
-        axes = np.vstack([axes, directions[0]])
-        values = np.vstack([values, along + directions[0] @ middles[0]])
+    sizes, axes = (each[sizes > 1e-4 * sizes[0]] for each in (sizes, axes))
+    weights = list(axes[:_COMPONENTS] / spread)
+    values = list((scaled @ (axes[:_COMPONENTS] / spread).T.astype(np.float32)).T)
+
+    # Fisher's discriminant within each band of components, then in all that they leave.
+    along = (moves / spread) @ axes.T
+    bands = [slice(low, high) for low, high in pairwise(_BANDS) if low < len(axes)]
+    parts = [along[:, at] * (sketch.shape[0] / sizes[at] ** 2) @ axes[at] for at in bands]
+    parts += [moves / spread - along @ axes] * (len(axes) < len(scale))
+    for k, part in enumerate(parts if pooled.has_safe_folds else ()):
+        directions = part / spread
+        centres = (directions * middles).sum(axis=1)
+        scores = scaled @ directions.T.astype(np.float32) - centres
+        held_out = scores[np.arange(len(folds)), 1 + folds]
+        # A band is too narrow to overfit much, so once held-out rows confirm it, it is not shrunk.
+        is_clear = k < len(bands) and z_score(held_out * pooled.masses, pooled.clusters) > 3
+        weights.append(directions[0])
+        values.append((scores[:, 0] if is_clear else held_out) + centres[0])
 
     sizes = np.abs(scaled, out=scaled) if isinstance(scaled, np.ndarray) else abs(scaled)
     moved = np.maximum(moves[0] ** 2 / variance, (shares[0] @ sizes) ** 2 / _variance(sizes))
     moved /= pooled.redundancy * (1 / len(pooled.source.rows) + 1 / len(pooled.target.rows))
     top = np.argsort(-moved, kind="stable")[:_MOVED_COLUMNS]
     clear = top[moved[top] > chance_limit(2 * len(scale))]
-    return Reduced(frame.columns[clear], replace(frame, weights=axes / scale), values)
+    return Reduced(
+        frame.columns[clear],
+        replace(frame, weights=np.reshape(weights, (-1, len(scale))) / scale),
+        np.array(values, float),
+    )
 
 
 def standardiser(pooled: Pooled, columns: Indices) -> tuple[Projection, Array]:
