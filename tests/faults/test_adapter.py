@@ -86,6 +86,9 @@ def test_training_rows_of_any_learner_are_scored_out_of_fold():
     assert 0.86 < coverage(model) < 0.96
     classifier = WrapClassifier(KNeighborsClassifier(3)).fit(X, Y > 0).calibrate(X, Y > 0)
     assert classifier.evaluate(X_TEST, Y_TEST > 0, confidence=0.9)["error"] < 0.14
+    for rows, y in ((X[X[:, 0] > 1], Y[X[:, 0] > 1]), (X, Y + 5)):
+        with pytest.raises(ValueError, match="rows that the learner never saw"):
+            model.calibrate(rows, y)  # copies would fit these better than the learner does
     with pytest.raises(ValueError, match="rows that the learner never saw"):
         WrapRegressor(Ridge()).fit(X, Y, sample_weight=np.ones(600)).calibrate(X, Y)
 

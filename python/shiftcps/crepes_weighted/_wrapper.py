@@ -18,8 +18,8 @@ from ..estimators.wrapped.ensemble import Ensemble
 _FOLDS = 5
 _NO_HONEST_PREDICTIONS = (
     "calibrate needs rows that the learner never saw. Its training rows, as with oob=True, serve "
-    "only if this wrapper's fit trained it with no other arguments, or if it is the mean of bagged "
-    "members, as a forest with oob_score=True is, and had no weights or copies of rows."
+    "only if they are all those of this wrapper's fit, which had no other arguments; or if it is "
+    "the mean of bagged members, as a forest with oob_score=True is, without weights or copies."
 )
 
 
@@ -110,7 +110,7 @@ class Wrapper:
             kept = np.flatnonzero(~ensemble.memorised(source.X, source.y))
         if oob or not len(kept):
             outputs = self._out_of_bag(ensemble, learner, source, places)
-            if outputs is None and seen and not self._had_options and (places != NEW).all():
+            if outputs is None and seen and not self._had_options and _are_all(seen, source):
                 outputs = self._out_of_fold(source)
             if outputs is None:
                 raise ValueError(_NO_HONEST_PREDICTIONS)
@@ -152,3 +152,9 @@ class Wrapper:
                     "a class has too few training rows to hold any out: give other rows"
                 )
         return np.concatenate(parts)[np.concatenate([each.held_out for each in splits]).argsort()]
+
+
+def _are_all(seen: SeenRows, source: Source) -> bool:
+    """Say whether copies that train on these rows would be like the learner itself."""
+    own = seen.rows.keys
+    return bool(np.isin(source.keys, own).all() and np.isin(own, source.keys).mean() >= 0.9)
