@@ -135,7 +135,7 @@ def test_bags_that_are_drawn_by_weight_do_not_calibrate():
     heavy = np.where(X[:, 1] > 1.5, 50.0, 1.0)
     model = WrapRegressor(forest()).fit(X, Y, sample_weight=heavy)
     if np.isin(np.flatnonzero(heavy > 1), model.learner.estimators_samples_[0]).all():
-        with pytest.raises(ValueError, match="no weights"):
+        with pytest.raises(ValueError, match="without weights"):
             model.calibrate(X, Y, oob=True)
 
 

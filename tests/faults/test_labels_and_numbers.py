@@ -73,6 +73,7 @@ def repeated(form, times):
     return form[at] if isinstance(form, pl.Series) else form.take(at)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("times", [1, 500])
 @pytest.mark.parametrize("kind", FORMS)
 def test_equal_labels_match_and_others_do_not(kind, times):
@@ -108,6 +109,7 @@ def test_large_integers_are_not_rounded(bins):
     ]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("times", [1, 400])
 @pytest.mark.parametrize(
     ("make", "values"),
