@@ -155,8 +155,8 @@ class SeenRows:
             roles = np.where((remaining > 0) & is_reused, roles, NEW)
         if self.loose is not None and (is_new := roles == NEW).any():
             grid, rows = self.loose
-            near = rows.find(grid.keys(source, dense(source.schema.read(source.X))))[0]
-            if np.count_nonzero(near[is_new] != NEW) > 2 + _CHANCE_MATCHES * is_new.sum():
+            near, unpaired = rows.find(grid.keys(source, dense(source.schema.read(source.X))))
+            if np.count_nonzero(unpaired[is_new] > 0) > 2 + _CHANCE_MATCHES * is_new.sum():
                 roles = np.where(is_new, near, roles)
         if self.groups is not None and source.groups is not None:
             roles = np.where(roles == NEW, self.groups.find(_hidden(source.groups))[0], roles)
