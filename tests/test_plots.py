@@ -170,5 +170,5 @@ def test_the_scripts_draw_the_manuals_pictures(tmp_path, monkeypatch, capsys):
     unweighted, weighted = (float(part[-5:]) for part in capsys.readouterr().out.strip().split(","))
     assert unweighted < 0.8 < 0.87 < weighted < 0.93
     drawn = list(tmp_path.iterdir())
-    assert len(drawn) == 5
+    assert len(drawn) == 6
     assert all((root / "docs" / "images" / path.name).exists() for path in drawn)
