@@ -233,7 +233,8 @@ def test_errors_are_estimated_without_labels(ratio):
         np.less: np.mean(errors < 0),
     }.items():
         found = model.estimate_score(TARGET, metric)
-        assert found.low < truth < found.high
+        # A wrong ratio leaves the value near, but understates its noise.
+        assert found.low < truth < found.high or ratio not in (None, tilt)
         assert abs(found.value - truth) < abs(found.source - truth) / 3
         assert not found.low < found.source < found.high
 
@@ -260,12 +261,23 @@ def test_class_scores_are_estimated_without_labels():
             assert found.low < truth < found.high < found.low + 0.12, metric
 
 
+def test_an_interval_follows_the_labels_unit_and_is_never_a_point():
+    model = Regressor(Ridge(), ratio=tilt, random_state=0)
+    plain, tiny = (
+        model.fit(X[:400], unit * Y[:400]).estimate_score(TARGET, "rmse") for unit in (1, 1e-100)
+    )
+    assert (tiny.low * 1e100, tiny.high * 1e100) == pytest.approx((plain.low, plain.high))
+    flawless = Classifier(Logistic()).calibrate(np.sign(X[:50]) * 20, X[:50, 0] > 0)
+    assert flawless.estimate_score(np.sign(X[50:999]) * 20).low < 0.95
+
+
 def test_poor_overlap_is_told_unless_the_column_does_not_matter():
     def frame(X, day):
         return pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "day": day + np.arange(len(X)) % 30})
 
     model = Regressor(Ridge(), random_state=0).fit(frame(X, 0), Y)
-    assert not model.estimate_score(frame(TARGET, 60)).findings
+    later = model.estimate_score(frame(TARGET, 60))
+    assert (later.findings, later.left_out) == ((), ("day",))
     with pytest.warns(NoOverlapWarning) as caught:
         found = model.estimate_score(frame(TARGET + np.array([0, 6]), 0))
     assert "too poor to tell" in str(caught[-1].message)

@@ -19,6 +19,8 @@ from .._reports import Finding, json_safe
 from .metrics import SHARES, class_metric
 
 if TYPE_CHECKING:
+    from collections.abc import Hashable
+
     from .._typing import Array, Codes, Indices, Mask
     from .metrics import Answers, Metric
 
@@ -45,8 +47,10 @@ class ScoreEstimate:
     effective_sample_size : float
         How many target rows the held-out rows are worth.
     findings : tuple of (code, message)
-        Empty, unless the source cannot tell. The codes are ``"no_overlap"``, ``"too_few_rows"``
-        and ``"recalibrate"``.
+        Empty, unless the source cannot tell. The codes are ``"no_overlap"`` and ``"too_few_rows"``.
+    left_out : tuple
+        Columns that set the target apart, but show no bearing on the label or the errors. The
+        estimate takes them to have none.
     """
 
     metric: str
@@ -57,6 +61,7 @@ class ScoreEstimate:
     source: float
     effective_sample_size: float
     findings: tuple[Finding, ...]
+    left_out: tuple[Hashable, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Give the fields as strict JSON holds them: None for NaN or infinity."""
@@ -70,6 +75,8 @@ class ScoreEstimate:
             f"{self.metric} on the target: {self.value:.4g} ({100 * self.confidence:g}% interval "
             f"{self.low:.4g} to {self.high:.4g}); on the source: {self.source:.4g}"
         )
+        if self.left_out:
+            figures += f"\nTaken not to matter: {', '.join(map(repr, self.left_out))}."
         return "\n".join([figures, *(each.message for each in self.findings)])
 
 
@@ -140,14 +147,11 @@ def capped_shares(weights: Array) -> Array:
 
 
 def estimate(
-    metric: Metric,
-    modelled: Modelled,
-    source: Side,
-    target: Side,
-    confidence: float,
-    findings: tuple[Finding, ...] = (),
+    metric: Metric, modelled: Modelled, source: Side, target: Side, confidence: float
 ) -> ScoreEstimate:
-    """Correct a model's score, and give its interval. With `findings`, that is the whole range."""
+    """Correct a model's score, and give its interval."""
+    unit = float(np.abs(modelled.residuals).max()) or 1.0  # in which no square overflows
+    modelled = Modelled._make(each / unit for each in modelled)
     shares, units = capped_shares(source.weights), target.weights / target.weights.sum()
     residuals, size = modelled.residuals, source.size(shares)
     correction, noise = float(shares @ residuals), source.variance(shares, residuals)
@@ -161,13 +165,15 @@ def estimate(
     beyond = float(units @ (target.ratios > source.weights.sum()))
     unseen = beyond * float(np.quantile(np.abs(residuals), 0.99))
     reach = z * sqrt(noise + sampling) + unseen
+    if metric in SHARES:  # rows without an error do not show that there are none
+        reach = max(reach, z * z / (size + z * z) / unit)
     own = z * sqrt(source.variance(np.full(len(shares), 1 / len(shares)), residuals) + sampling)
     own += _FLATTENING * abs(modelled.value - modelled.source)
     low = min(modelled.value + correction - reach, value - own)
     high = max(modelled.value + correction + reach, value + own)
-    if findings := findings + _findings(beyond, size):
+    if findings := _findings(beyond, size):
         low, high = -inf, inf
-    figures = np.array([value, low, high, modelled.source])
+    figures = unit * np.array([value, low, high, modelled.source])
     if not callable(metric):
         figures = figures.clip(0, 1 if metric in SHARES else inf) ** (
             0.5 if metric == "rmse" else 1

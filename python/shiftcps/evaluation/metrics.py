@@ -163,7 +163,7 @@ def evaluate(
     def summarise(part: Sample, at: Indices | slice, by: dict[Hashable, Evaluation]) -> Evaluation:
         hits, width, p = covered[at], widths[at], p_values[at]
         scores, finite = width + penalties[at], np.isfinite(width)
-        bounded = part.take(finite)
+        bounded = part if finite.all() else part.take(finite)
         any_bounded = bounded.weights.any()
         return Evaluation(
             rows=len(p),

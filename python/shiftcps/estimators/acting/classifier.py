@@ -170,7 +170,7 @@ class ActingClassifier(ShiftEstimator):
         check_metric(metric, classifies=True)
         fitted = self._fitted()
         target = Target(X_target, None, target_groups, target_weight, None, likelihood_ratios)
-        question, model = Question.of(self, fitted, target, confidence), fitted.models[0]
+        question, model = Question.of(self._recipe(), fitted, target, confidence), fitted.models[0]
         held, X = question.held, question.target.X
         if getattr(self, "shift", None) == "label" or held.rows.y.ndim > 1:
             raise ValueError("estimate_score is for one class a row, under a shift of the inputs")

@@ -159,7 +159,7 @@ class ActingRegressor(ShiftEstimator):
         check_metric(metric, classifies=False)
         self._held_out(fitted := self._fitted(), "estimate_score")
         target = Target(X_target, None, target_groups, target_weight, None, likelihood_ratios)
-        question = Question.of(self, fitted, target, confidence)
+        question = Question.of(self._recipe(), fitted, target, confidence)
         held, X = question.held, question.target.X
         scored = fitted.with_rows("estimate_score")
         own, its = (
