@@ -13,7 +13,7 @@ OLD_GLIBC := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux
 
 .PHONY: setup demo test lint docs dist test-dist test-spark test-oldest test-newest check-decay clean
 .PHONY: bench bench-oldest bench-newest bench-dask bench-rust
-.PHONY: bench-sharpness bench-shift bench-conditional bench-cross bench-streams
+.PHONY: bench-sharpness bench-shift bench-acting bench-conditional bench-cross bench-streams
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

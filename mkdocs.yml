@@ -17,6 +17,7 @@ nav:
       - Harder and easier rows: conditional.md
       - Asking a distribution: answers.md
       - Classification: classification.md
+      - Acting on the target: acting.md
       - Cross-conformal and full systems: cross-and-full.md
       - Imprecise ratios: robust.md
       - Treatment effects: treatment-effects.md
