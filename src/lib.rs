@@ -39,6 +39,8 @@ mod input;
 mod knots;
 #[cfg(feature = "model")]
 mod labels;
+#[cfg(feature = "model")]
+mod lanes;
 mod level;
 mod memory;
 #[cfg(feature = "model")]

@@ -1,6 +1,6 @@
 //! Functions of one number: broken lines, and tables of categories.
 
-use super::{each, larger, smaller};
+use super::{each, larger, no_gathers, smaller};
 use crate::parts::{Loaded, Part, require};
 
 /// Up to this many keys, comparing a block with each is quicker than searching.
@@ -12,6 +12,7 @@ pub fn last_at_most<const N: usize>(keys: &[f64], values: &[f64; N]) -> [usize; 
     let (mut found, mut len) = ([0; N], keys.len());
     if N > 1 && len <= SCAN {
         for &key in keys.iter().skip(1) {
+            no_gathers::<N>();
             for lane in 0..N {
                 found[lane] += usize::from(key <= values[lane]);
             }
@@ -21,6 +22,7 @@ pub fn last_at_most<const N: usize>(keys: &[f64], values: &[f64; N]) -> [usize; 
     while len > 1 {
         let half = len / 2;
         for lane in 0..N {
+            no_gathers::<N>();
             // SAFETY: `found[lane] + len` never exceeds the number of keys, and `half < len`.
             let key = *unsafe { keys.get_unchecked(found[lane] + half) };
             found[lane] += std::hint::select_unpredictable(key <= values[lane], half, 0);
@@ -45,6 +47,7 @@ impl Categories {
     pub fn positions<const N: usize>(&self, cells: &[f64; N]) -> [usize; N] {
         let mut found = last_at_most(&self.0, cells);
         for (found, cell) in found.iter_mut().zip(cells) {
+            no_gathers::<N>();
             let unlisted = self.0.len() + usize::from(cell.is_nan());
             *found = if self.0.get(*found) == Some(cell) { *found } else { unlisted };
         }
@@ -78,10 +81,17 @@ impl Curve {
         let (first, last) = (self.knots[0], self.knots[self.knots.len() - 1]);
         let inside = each::<N>(|lane| smaller(last, larger(first, points[lane])));
         let found = last_at_most(&self.knots, points);
+        let [mut knots, mut values, mut slopes] = [[0.0; N]; 3];
+        for lane in 0..N {
+            no_gathers::<N>();
+            // SAFETY: there is a piece for each knot, and at least one.
+            [knots[lane], values[lane], slopes[lane]] =
+                *unsafe { self.pieces.get_unchecked(found[lane]) };
+        }
         each(|lane| {
-            let [knot, value, slope] = self.pieces[found[lane]];
+            let (past, value) = (inside[lane] - knots[lane], values[lane]);
             // On a knot the slope may be infinite.
-            if inside[lane] == knot { value } else { slope * (inside[lane] - knot) + value }
+            if past == 0.0 { value } else { slopes[lane] * past + value }
         })
     }
 }
@@ -137,7 +147,10 @@ impl Map {
             }
             Self::Lookup(categories, values) => {
                 let positions = categories.positions(cells);
-                each(|lane| values[positions[lane]])
+                each(|lane| {
+                    no_gathers::<N>();
+                    values[positions[lane]]
+                })
             }
         }
     }

@@ -1,7 +1,7 @@
 //! A wrapped model, as `shiftcps.serving.learner.Learner` describes it.
 
 use super::curve::Categories;
-use super::{Function, Inputs, Room, each, larger};
+use super::{Function, Inputs, Room, each, larger, no_gathers};
 use crate::parts::{Loaded, Matrix, Part, require};
 use crate::trees::Trees;
 
@@ -117,12 +117,14 @@ impl Function for Learner {
             let term =
                 each::<N>(|lane| if own[lane].is_nan() { *fill } else { own[lane] } - centre);
             for (sums, weight) in out.iter_mut().zip(weights) {
+                no_gathers::<N>();
                 *sums = each(|lane| sums[lane] + term[lane] * weight);
             }
         }
         for Lookup { column, categories, values } in &self.lookups {
             let rows = categories.positions(&cells.lanes::<N>(*column));
             for (output, sums) in out.iter_mut().enumerate() {
+                no_gathers::<N>();
                 *sums = each(|lane| sums[lane] + values[rows[lane] * outputs + output]);
             }
         }
@@ -131,6 +133,7 @@ impl Function for Learner {
             let width = trees.width();
             trees.sums(cells, leaves, room.words);
             for (at, sums) in out[*first..][..width].iter_mut().enumerate() {
+                no_gathers::<N>();
                 *sums = each(|lane| sums[lane] + leaves[lane * width + at]);
             }
         }

@@ -18,6 +18,7 @@ pub use ratio::Ratio;
 pub use shape::Shape;
 pub use support::Support;
 
+use crate::lanes::{each, larger, no_gathers, smaller};
 pub use crate::trees::{Cells, LANES};
 
 /// Rows' cells, and beside them what earlier functions gave, such as the model's prediction.
@@ -115,29 +116,10 @@ fn in_lanes<F: Function, const N: usize>(
     for (group, out) in out.chunks_mut(N * outputs).enumerate() {
         function.lanes(inputs.part(group * N, N), lanes, room.lend());
         for (lane, row) in out.chunks_exact_mut(outputs).enumerate() {
-            row.iter_mut().zip(&*lanes).for_each(|(value, output)| *value = output[lane]);
+            for (value, output) in row.iter_mut().zip(&*lanes) {
+                no_gathers::<N>();
+                *value = output[lane % N];
+            }
         }
     }
-}
-
-/// Calls `step(lane)` for each lane, in a form that vectorises.
-#[inline(always)]
-fn each<const N: usize>(mut step: impl FnMut(usize) -> f64) -> [f64; N] {
-    let mut lanes = [0.0; N];
-    for (lane, value) in lanes.iter_mut().enumerate() {
-        *value = step(lane);
-    }
-    lanes
-}
-
-/// The larger, or `b` if either is NaN: one instruction, which `f64::max` is not.
-#[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-/// As [`larger`].
-#[inline(always)]
-fn smaller(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
 }

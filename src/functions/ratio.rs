@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::curve::{Curve, Map};
 use super::support::{Floors, Support};
-use super::{Cells, Function, Inputs, Room, each, larger, smaller};
+use super::{Cells, Function, Inputs, Room, each, larger, no_gathers, smaller};
 use crate::parts::{Loaded, Matrix, Part, require};
 use crate::trees::Trees;
 
@@ -136,6 +136,7 @@ impl Function for Ratio {
                 let term = each::<N>(|lane| smaller(*high, larger(*low, own[lane])) - centre);
                 let term = each::<N>(|lane| if term[lane].is_nan() { 0.0 } else { term[lane] });
                 for (sum, weight) in sums.iter_mut().zip(weights) {
+                    no_gathers::<N>();
                     *sum = each(|lane| sum[lane] + weight * term[lane]);
                 }
             }
@@ -150,6 +151,7 @@ impl Function for Ratio {
 
         let mut scores = [self.intercept; N];
         for &(left, right, coefficient) in &self.terms {
+            no_gathers::<N>();
             let (left, right) = (&features[left], &features[right]);
             scores = each(|lane| scores[lane] + coefficient * left[lane] * right[lane]);
         }

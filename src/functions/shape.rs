@@ -1,7 +1,7 @@
 //! A row's quantiles, as `shiftcps.shapes.shape.Shape` describes them.
 
 use super::curve::{Curve, Map};
-use super::{Cells, Function, Inputs, Room, each, larger, smaller};
+use super::{Cells, Function, Inputs, Room, each, larger, no_gathers, smaller};
 use crate::parts::{Loaded, Matrix, Part, require};
 use crate::trees::Trees;
 
@@ -69,14 +69,22 @@ impl Histogram {
         for (out, &level) in out.iter_mut().zip(levels) {
             let mut below = [0; N];
             for shares in &cdf[1..=width] {
+                no_gathers::<N>();
                 for lane in 0..N {
                     below[lane] += usize::from(shares[lane] < level);
                 }
             }
-            let low = each::<N>(|lane| cdf[below[lane]][lane]);
-            let high = each::<N>(|lane| cdf[below[lane] + 1][lane]);
-            let start = each::<N>(|lane| self.edges[below[lane]]);
-            let stop = each::<N>(|lane| self.edges[below[lane] + 1]);
+            let [mut low, mut high, mut start, mut stop] = [[0.0; N]; 4];
+            for (lane, at) in below.into_iter().enumerate() {
+                no_gathers::<N>();
+                // SAFETY: `at` is at most `width`, and both slices are two longer than that.
+                unsafe {
+                    (low[lane], high[lane]) =
+                        (cdf.get_unchecked(at)[lane], cdf.get_unchecked(at + 1)[lane]);
+                    (start[lane], stop[lane]) =
+                        (*self.edges.get_unchecked(at), *self.edges.get_unchecked(at + 1));
+                }
+            }
             *out = each(|lane| {
                 let share = (level - low[lane]) / (high[lane] - low[lane]);
                 start[lane] + (stop[lane] - start[lane]) * share
@@ -144,6 +152,7 @@ impl Shape {
                 let past = positions[lane] - below as f64;
                 for (sum, [effect, step]) in sums.iter_mut().zip(&term.pieces[below * self.sums..])
                 {
+                    no_gathers::<N>();
                     sum[lane] += effect + past * step;
                 }
             }
@@ -201,6 +210,7 @@ impl Function for Shape {
             for (knots, direct) in out.iter_mut().zip(direct) {
                 *knots = each(|lane| knots[lane] + self.share * (direct[lane] - knots[lane]));
                 for &mass in &self.masses {
+                    no_gathers::<N>();
                     *knots = each(|lane| if direct[lane] == mass { mass } else { knots[lane] });
                 }
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::curve::Map;
-use super::{Function, Inputs, Room, each, larger};
+use super::{Function, Inputs, Room, each, larger, no_gathers};
 use crate::parts::{Loaded, Part};
 
 /// Gives `floor` to a cell below `low` or above `high`.
@@ -26,6 +26,7 @@ impl Floors {
     #[inline(always)]
     pub fn raise<const N: usize>(&self, cells: &[f64; N], least: &mut [f64; N]) {
         for &Fence { low, high, floor, missing } in &self.fences {
+            no_gathers::<N>();
             *least = each(|lane| {
                 let floor = if (cells[lane] < low) | (cells[lane] > high) { floor } else { 0.0 };
                 larger(if cells[lane].is_nan() { missing } else { floor }, least[lane])

@@ -23,6 +23,7 @@ pub struct Server {
     model: Model,
     /// Each column's key in a mapping, and whether any part reads it.
     columns: Vec<(Py<PyAny>, bool)>,
+    has_only_numbers: bool,
     /// Takes a column and an unusual value, and gives its cell.
     convert: Py<PyAny>,
 }
@@ -63,11 +64,14 @@ impl Server {
                 cells.push(self.cell(column, &value)?);
             }
         } else if let Ok(array) = row.cast_exact::<PyArray1<f64>>()
-            && self.model.column_kinds().iter().all(|&kind| kind == ColumnKind::Number)
+            && self.has_only_numbers
         {
             // SAFETY: as for `arrays::values`; the copy is made before any Python code runs.
             cells.extend_from_slice(unsafe { array.as_slice() }?);
-        } else if row.is_exact_instance_of::<PyList>() || row.is_exact_instance_of::<PyTuple>() {
+        } else if row.is_exact_instance_of::<PyList>()
+            || row.is_exact_instance_of::<PyTuple>()
+            || row.is_exact_instance_of::<PyArray1<f64>>()
+        {
             check(row.len()?)?;
             for (column, value) in (0..self.columns.len()).zip(row.try_iter()?) {
                 cells.push(self.cell(column, &value?)?);
@@ -111,7 +115,8 @@ impl Server {
         for column in part.positions("columns", columns.len())? {
             columns[column].1 = true;
         }
-        Ok(Self { model, columns, convert })
+        let has_only_numbers = model.column_kinds().iter().all(|&kind| kind == ColumnKind::Number);
+        Ok(Self { model, columns, has_only_numbers, convert })
     }
 
     #[pyo3(signature = (row, confidence, given, /))]

@@ -1,5 +1,7 @@
 //! A view of some rows of numbers.
 
+use crate::lanes::no_gathers;
+
 /// Rows of cells, laid out by row or by column.
 #[derive(Debug, Clone, Copy)]
 pub struct Cells<'a> {
@@ -41,6 +43,7 @@ impl<'a> Cells<'a> {
         }
         let mut lanes = [0.0; N];
         for (lane, cell) in lanes.iter_mut().enumerate() {
+            no_gathers::<N>();
             // SAFETY: `values` was just cut to end at the last row's cell.
             *cell = *unsafe { values.get_unchecked(lane.min(last) * self.row_step) };
         }

@@ -18,6 +18,8 @@ pub use cells::Cells;
 use multiversion::multiversion;
 use words::{Test, Words};
 
+use crate::lanes::no_gathers;
+
 /// Rows that meet a tree together.
 pub const LANES: usize = 32;
 /// Walks that advance together.
@@ -174,6 +176,7 @@ impl Trees {
         loop {
             let mut moved = 0;
             for (at, node) in nodes.iter_mut().enumerate() {
+                no_gathers::<LOCKSTEP>();
                 // SAFETY: `Trees::from_part` made every root and child a position in `self.nodes`.
                 let Node { test, left } = *unsafe { self.nodes.get_unchecked(*node as usize) };
                 // SAFETY: every test came from `self.words`, so its slot is below the length above.

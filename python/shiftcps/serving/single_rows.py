@@ -16,9 +16,10 @@ def plain_row(row: Any, schema: Schema) -> Any:
     if type(row) in (dict, list, tuple):
         return row
     if isinstance(row, np.ndarray) and row.dtype.names is None:
-        is_plain = type(row) is np.ndarray and row.dtype == float and "category" not in schema.kinds
-        vector = row[0] if row.shape[:-1] == (1,) else row
-        return np.ascontiguousarray(vector) if is_plain else vector.tolist()
+        vector = row[0] if row.ndim == 2 and len(row) == 1 else row
+        if type(row) is np.ndarray and row.dtype.kind == "f":
+            return np.ascontiguousarray(vector, np.float64)
+        return list(vector) if row.dtype.kind in "mM" else vector.tolist()
     if isinstance(row, Mapping):
         return dict(row)
     if is_sparse(row):
