@@ -1,12 +1,15 @@
 //! Files that Python saved, whole and damaged.
 
-use std::io::{Cursor, Read, Write};
+#[path = "support/damage.rs"]
+mod damage;
+
+use std::io::Cursor;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use shiftcps::{BinLabels, LoadError, PredictiveSystem, Row};
+use shiftcps::{BinLabels, LoadError, Model, PredictiveSystem, Row};
 
-const FILE: &[u8] = include_bytes!("fixtures/system-v1.npz");
+const FILE: &[u8] = damage::FILES[0];
 
 fn read(bytes: &[u8]) -> Result<(PredictiveSystem, BinLabels), LoadError> {
     PredictiveSystem::read(Cursor::new(bytes))
@@ -26,24 +29,11 @@ fn assert_is_the_fixture((system, labels): &(PredictiveSystem, BinLabels)) {
     );
 }
 
-/// The fixture with some bytes of one member replaced, and its checksums made good.
-fn edited(member: &str, edit: impl Fn(&mut Vec<u8>)) -> Vec<u8> {
-    let mut source = zip::ZipArchive::new(Cursor::new(FILE)).unwrap();
-    let mut target = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for name in ["header.npy", "scores.npy", "ratios.npy", "bins.npy"] {
-        let mut bytes = Vec::new();
-        source.by_name(name).unwrap().read_to_end(&mut bytes).unwrap();
-        if name == member {
-            edit(&mut bytes);
-        }
-        target.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        target.write_all(&bytes).unwrap();
-    }
-    target.finish().unwrap().into_inner()
-}
-
 fn replaced(member: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
-    edited(member, |bytes| {
+    damage::edited(FILE, |_, name, bytes| {
+        if name != member {
+            return;
+        }
         let start = bytes.windows(old.len()).position(|window| window == old).unwrap();
         bytes[start..][..new.len()].copy_from_slice(new);
     })
@@ -52,7 +42,7 @@ fn replaced(member: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
 #[test]
 fn version_1_loads() {
     assert_is_the_fixture(&read(FILE).unwrap());
-    assert_is_the_fixture(&read(&edited("", |_| ())).unwrap());
+    assert_is_the_fixture(&read(&damage::changed(FILE, &[])).unwrap());
 }
 
 #[test]
@@ -77,6 +67,23 @@ fn inconsistent_files_are_refused() {
 }
 
 #[test]
+fn a_cyclic_tree_or_an_index_out_of_range_is_refused() {
+    for (member, value, reason) in [
+        ("shape.errors.trees.left.npy", 0, "cyclic"),
+        ("shape.errors.trees.right.npy", i32::MAX, "out of range"),
+        ("shape.errors.trees.feature.npy", 1 << 30, "do not match"),
+        ("learners.0.groves.0.trees.feature.npy", 3, "its columns"),
+    ] {
+        let file = damage::edited(damage::FILES[1], |_, name, bytes| {
+            if name == member {
+                bytes[128..132].copy_from_slice(&value.to_le_bytes());
+            }
+        });
+        assert!(Model::read(Cursor::new(file)).unwrap_err().to_string().contains(reason));
+    }
+}
+
+#[test]
 fn every_truncation_is_refused() {
     assert!((0..FILE.len()).all(|len| read(&FILE[..len]).is_err()));
 }
@@ -95,14 +102,16 @@ proptest! {
         }
     }
 
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+
     #[test]
-    fn whatever_loads_gives_probabilities(
-        member in prop::sample::select(vec!["header.npy", "scores.npy", "ratios.npy", "bins.npy"]),
-        position in any::<prop::sample::Index>(),
-        byte in any::<u8>(),
+    fn whatever_loads_answers_without_a_panic(
+        file in prop::sample::select(&damage::FILES[..]),
+        changes in prop::collection::vec(any::<(u8, u32, u8)>(), 1..3),
     ) {
-        if let Ok((system, _)) = read(&edited(member, |bytes| *position.get_mut(bytes) = byte)) {
-            prop_assert!((0..6).all(|bin| (0.0..=1.0).contains(&system.cdf(row(bin), 2.0, 0.5).unwrap())));
-        }
+        damage::exercise(&damage::changed(file, &changes));
     }
 }

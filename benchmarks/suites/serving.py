@@ -79,7 +79,9 @@ def races(name: str, task: Task) -> Iterator[Case]:
         model.export(path := Path(folder, "model.npz"))
         served = Predictor.load(path)
     source, target, split = numbers(X), numbers(X_target), len(y) * 3 // 4
-    cqr = ConformalizedQuantileRegressor(Booster(objective="quantile", alpha=0.5), confidence_level=0.9)
+    cqr = ConformalizedQuantileRegressor(
+        Booster(objective="quantile", alpha=0.5), confidence_level=0.9
+    )
     cqr.fit(source[:split], y[:split]).conformalize(source[split:], y[split:])
     forest = RandomForestQuantileRegressor(100, min_samples_leaf=5, max_features="sqrt")
     forest.fit(source, y)

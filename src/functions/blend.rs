@@ -39,6 +39,7 @@ impl Function for Blend {
         self.maps.iter().map(|(column, _)| column + 1).max().unwrap_or(0)
     }
 
+    #[cfg(feature = "python")]
     fn extras(&self) -> usize {
         self.outputs()
     }

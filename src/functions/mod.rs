@@ -76,6 +76,7 @@ pub trait Function: Sync {
     fn least_columns(&self) -> usize;
 
     /// The number of extras that a row has.
+    #[cfg(feature = "python")]
     fn extras(&self) -> usize {
         0
     }

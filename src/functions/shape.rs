@@ -5,6 +5,8 @@ use super::{Cells, Function, Inputs, Room, each, larger, no_gathers, smaller};
 use crate::parts::{Loaded, Matrix, Part, require};
 use crate::trees::Trees;
 
+/// A row costs the levels times the edges or the masses, so a file may not have many of any.
+const MAX_POINTS: usize = 1024;
 const MISMATCH: &str = "the parts of its shape do not match each other";
 
 /// One input's additive effects.
@@ -125,6 +127,9 @@ impl Shape {
         let fit = shape.forests().all(|trees| trees.least_columns() <= shape.features());
         let is_number = shape.centre.as_ref().is_none_or(|trees| trees.width() == 1);
         require(fit && is_number && !shape.levels.is_empty(), MISMATCH)?;
+        let sizes =
+            shape.forests().map(Trees::width).chain([shape.levels.len(), shape.masses.len()]);
+        require(sizes.max() <= Some(MAX_POINTS), "its shape has too many levels, edges or masses")?;
         Ok(shape)
     }
 
@@ -173,6 +178,7 @@ impl Function for Shape {
             .unwrap_or(0)
     }
 
+    #[cfg(feature = "python")]
     fn extras(&self) -> usize {
         2
     }

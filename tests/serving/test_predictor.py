@@ -21,6 +21,7 @@ import shiftcps
 from shiftcps import (
     LikelihoodRatioEstimator,
     Predictor,
+    ShiftClassifier,
     ShiftRegressor,
     WeightedConformalClassifier,
     WeightedConformalQuantileRegressor,
@@ -61,6 +62,8 @@ CASES = {
     "aps": (Classifier(CLASSES, conformity="aps", class_conditional=True, binning="smsa"), {}),
     "raps": (Classifier(CLASSES, conformity=partial(raps, penalty=0.2)), {}),
     "label shift": (Classifier(CLASSES, shift="label"), {}),
+    "blend": (ShiftClassifier(cv=2, random_state=0), {}),
+    "blend of trees": (ShiftClassifier(CLASSES, cv=2, binning=2, random_state=0), {}),
     "ties": (Classifier(XGBClassifier(n_estimators=2, max_depth=2, enable_categorical=True)), {}),
 }
 
@@ -103,6 +106,7 @@ def test_the_estimator_a_batch_and_single_rows_agree(name, wages, tmp_path, back
     assert getattr(predictor, query)(X[:0]).shape == (0, expected.shape[1])
     if hasattr(model, "predict_set"):
         np.testing.assert_allclose(predictor.predict_p(X), model.predict_p(X), rtol=1e-9)
+        np.testing.assert_allclose(predictor.predict_proba(X), model.predict_proba(X), atol=1e-6)
         np.testing.assert_array_equal(predictor.classes_, model.classes_)
 
 
@@ -248,6 +252,9 @@ def test_export_after_a_pickle_asks_for_rows(numbers, tmp_path):
 def test_other_estimators_and_other_files_are_refused(numbers, tmp_path):
     with pytest.raises(TypeError, match="one model"):
         served(shiftcps.CrossConformalRegressor(Ridge()).fit(*numbers), tmp_path)
+    several = np.column_stack([numbers[1] > 0, numbers[1] > 1])
+    with pytest.raises(TypeError, match="one label"):
+        served(Regressor(Ridge()).fit(numbers[0], several * 1.0), tmp_path)
     shiftcps.PredictiveSystem([1.0]).save(tmp_path / "system.npz")
     with pytest.raises(ValueError, match="no exported estimator"):
         Predictor.load(tmp_path / "system.npz")

@@ -46,11 +46,8 @@ def column_of(series: Any) -> Column:
         )
     import narwhals.stable.v2 as nw
 
-    dtype, native = series.dtype, series.to_native()
+    dtype = series.dtype
     declared = dtype in (nw.Categorical, nw.Enum)
-    if declared and hasattr(native, "iloc"):
-        levels = _objects([*native.array.categories.tolist(), None])  # -1 is a missing value
-        return Column(levels, native.array.codes, True)
     if declared or dtype == nw.String or dtype.is_nested():
         return _factorised(series.to_list())._replace(declared=declared)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
@@ -58,6 +55,15 @@ def column_of(series: Any) -> Column:
     elif dtype == nw.Int128:
         series = series.cast(nw.Float64)
     return column_of(np.asarray(series.to_numpy()))
+
+
+def categorical(values: Any) -> Column:
+    """Open a categorical array of pandas, whose code for a missing value is -1."""
+    levels, codes = values.categories, values.codes
+    if len(codes) < len(levels):  # Each level is hashed, so leave out those that are not used.
+        used, codes = np.unique(codes, return_inverse=True)
+        levels, codes = levels[used[used >= 0]], codes - np.count_nonzero(used < 0)
+    return Column(_objects([*levels.tolist(), None]), codes, True)
 
 
 def kind_of(column: Column, other: Column | None) -> Kind:
@@ -89,7 +95,7 @@ def cells_of(column: Column, kind: Kind) -> Array:
     if kind in ("category", "other"):
         if column.positions is None:
             column = _factorised(values.tolist())
-        return column.spread(np.array([category_code(each) for each in column.values], float))
+        return column.spread(np.fromiter(map(category_code, column.values), float))
     if (own := _KIND_OF_DTYPE.get(values.dtype.kind)) is not None:
         cells = _plain_cells(values)
         if own != kind and not np.isnan(cells).all():
@@ -115,9 +121,11 @@ def category_code(value: Any) -> float:
     >>> category_code(3) == category_code(3.0) == category_code("3")
     True
     """
-    if type(value) is not str and _is_blank(value):
-        return np.nan
-    digest = blake2b(text_of(value).encode(errors="replace"), digest_size=8).digest()
+    if type(value) is not str:
+        if _is_blank(value):
+            return np.nan
+        value = text_of(value)
+    digest = blake2b(value.encode(errors="replace"), digest_size=8).digest()
     return float(int.from_bytes(digest) >> 12)
 
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from .._engine.caching import cached_property
-from .._typing import Indices, Vector
-from .columns import Column, Kind, cells_of, column_of, describe, kind_of, text_of
+from .._typing import Array, Indices, Vector
+from .columns import Column, Kind, categorical, cells_of, column_of, describe, kind_of, text_of
 from .columns import category_code as category_code
 from .rows import SeveralInputs, as_frame, collected, dense, has_parts, is_sparse
 
@@ -86,10 +86,7 @@ class Schema:
 
         They may share memory with `X`, and may be infinite.
         """
-        table = self._open_alike(X, argument)
-        if self._all_numbers and not _is_matrix(table) and _holds_plain_numbers(table):
-            # One conversion of a whole frame is much quicker than one for each column.
-            table = table.to_numpy()
+        table = self._open_to_read(X, argument)
         if self._all_numbers and _is_numeric(table):
             table = table if columns is None else table[:, np.asarray(columns, np.intp)]
             if not is_sparse(table):
@@ -100,13 +97,19 @@ class Schema:
         chosen = range(self.width) if columns is None else list(map(int, columns))
         cells = np.empty((table.shape[0], len(chosen)))
         for place, at in enumerate(chosen):
-            try:
-                cells[:, place] = cells_of(_column(table, at), self.kinds[at])
-            except TypeError as error:
-                raise ValueError(
-                    f"Column {self.name(at)!r} holds {describe(self.kinds[at])} in the source "
-                    f"rows, but {argument} has {error}."
-                ) from None
+            cells[:, place] = self._cells(table, at, argument)
+        return cells
+
+    def read_in_place(self, X: Any, argument: str, columns: Indices) -> Any:
+        """Return cells of the full width and in any layout, of which only `columns` are read."""
+        if is_sparse(table := self._open_to_read(X, argument)):
+            return self.read(table, argument)
+        is_plain = self._all_numbers and _is_numeric(table)
+        if is_plain and (table.dtype == np.float64 or 8 * len(columns) > self.width):
+            return np.asarray(table, np.float64)
+        cells = np.zeros((table.shape[0], self.width), order="F")
+        for at in columns.tolist():
+            cells[:, at] = self._cells(table, at, argument)
         return cells
 
     def texts(self, X: Any, column: int, argument: str = "X") -> Vector:
@@ -117,6 +120,26 @@ class Schema:
     @cached_property
     def _all_numbers(self) -> bool:
         return set(self.kinds) <= {"number"}
+
+    def _cells(self, table: Any, at: int, argument: str) -> Array:
+        try:
+            return cells_of(_column(table, at), self.kinds[at])
+        except TypeError as error:
+            raise ValueError(
+                f"Column {self.name(at)!r} holds {describe(self.kinds[at])} in the source rows, "
+                f"but {argument} has {error}."
+            ) from None
+
+    def _open_to_read(self, X: Any, argument: str) -> Any:
+        table = self._open_alike(X, argument)
+        if not self._all_numbers or _is_matrix(table):
+            return table
+        # One conversion of a whole frame is much quicker than one for each column.
+        if hasattr(native := table.to_native(), "iloc"):
+            is_plain = all(isinstance(t, np.dtype) and t.kind in "iuf" for t in set(native.dtypes))
+            return native.to_numpy() if is_plain else table
+        is_plain = all(t.is_numeric() and str(t) != "Int128" for t in table.schema.values())
+        return table.to_numpy() if is_plain else table
 
     def _open_alike(self, X: Any, argument: str) -> Any:
         table = _open(self.align(collected(X), argument), argument)
@@ -188,11 +211,14 @@ def _is_numeric(table: Any) -> bool:
     return _is_matrix(table) and table.dtype.kind in "biuf"
 
 
-def _holds_plain_numbers(frame: Any) -> bool:
-    return all(kind.is_numeric() and str(kind) != "Int128" for kind in frame.schema.values())
-
-
 def _column(table: Any, at: int) -> Column:
     if not _is_matrix(table):
+        # Going round narwhals for pandas' usual columns halves the time of a small batch.
+        if hasattr(native := table.to_native(), "iloc"):
+            values = native[native.columns[at]].array
+            if hasattr(values, "categories"):
+                return categorical(values)
+            if type(values).__name__ == "NumpyExtensionArray" and values.dtype.kind in "biuf":
+                return Column(np.asarray(values))
         return column_of(table.get_column(table.columns[at]))
     return column_of(dense(table[:, [at]])[:, 0] if is_sparse(table) else table[:, at])

@@ -88,7 +88,8 @@ class Trees:
                 tree.values.reshape(len(inner), -1)[~inner],
             ))  # fmt: skip
             splits, leaves = splits + int(inner.sum()), leaves + int((~inner).sum())
-        return cls(*map(np.concatenate, zip(*pieces, strict=True)))
+        arrays: Any = map(np.concatenate, zip(*pieces, strict=True))
+        return cls(*arrays)
 
     @cached_property
     def columns(self) -> Indices:

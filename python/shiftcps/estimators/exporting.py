@@ -31,6 +31,7 @@ from ..shapes import LabelRange
 from .fitting.fitted import Fitted
 from .fitting.records import Outputs
 from .fitting.source import checked_rows
+from .models.blended import BlendedModel
 from .models.boosters import TableBooster
 from .models.classes import ClassModel
 from .models.point import PointModel
@@ -60,7 +61,7 @@ def export(fitted: Fitted, path: str | PathLike[str], X: Any) -> None:
 
 
 def _unblended(model: Any) -> Any:
-    return getattr(model, "inner", model)
+    return model.inner if isinstance(model, BlendedModel) else model
 
 
 def _trial_rows(fitted: Fitted, X: Any) -> Any:
@@ -195,8 +196,8 @@ class _Draft:
             columns = [
                 names.index(key) if isinstance(key, str) else key % width for key in binning.rule
             ]
-            labels = [label if len(columns) > 1 else [label] for label in system.bins or ()]
-            cells = np.array([list(map(self._cell, columns, label)) for label in labels])  # type: ignore[call-overload]
+            labels: Any = [label if len(columns) > 1 else [label] for label in system.bins or ()]
+            cells = np.array([list(map(self._cell, columns, label)) for label in labels])
             if len(np.unique(row_keys(cells))) == len(cells):
                 return Bins("columns", columns=np.array(columns, np.int64), cells=cells)
         self.reasons["bins"] = "the outputs of binning_"
@@ -209,7 +210,7 @@ class _Draft:
     def _classes(self) -> Classes:
         conformity, options = self.fitted.system.conformity, {}
         if isinstance(conformity, partial) and conformity.func is raps:
-            conformity, options = raps, conformity.keywords
+            options, conformity = conformity.keywords, raps
         labels = self.model.labels.tolist()
         if conformity is hinge or conformity is margin:
             return Classes(labels, conformity.__name__)

@@ -5,16 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from .._trees import Trees
-from .._typing import Array
+from .._typing import Array, Indices, Mask
 from ..serving.learner import Learner, Lookup
 from .features import Feature, UnsupportedError
+
+#: A set that no category is in.
+_NO_CELL = np.array([np.inf])
 
 
 def linear_over_cells(
     features: list[Feature], weights: Array, intercept: Array, cells: Array, takes_nan: bool
 ) -> Learner:
     """Fold (features, outputs) weights. The result has no answer where the pipeline has none."""
-    terms, tables = [], {}
+    terms = []
+    tables: dict[tuple[int, bytes], Array] = {}
     for feature, own in zip(features, weights, strict=True):
         if feature.levels is not None:
             table = np.nan_to_num(feature.table()) if takes_nan else feature.table()
@@ -46,13 +50,13 @@ def trees_over_cells(trees: Trees, features: list[Feature]) -> Trees:
     left, right = trees.left.copy(), trees.right.copy()
     sets = np.split(trees.categories, trees.category_counts.cumsum())[:-1]
 
-    def goes_left(split: int, values: Array) -> Array:
+    def goes_left(split: int, values: Array) -> Mask:
         own = sets[split]
         known = np.isin(values, own) if len(own) else values <= threshold[split]
         return np.where(np.isnan(values), missing_left[split], known)
 
     for at in trees.columns:
-        feature, splits = features[at], np.flatnonzero(trees.feature == at)
+        feature, splits = features[at], np.flatnonzero(trees.feature == at).tolist()
         table = feature.table()
         if feature.levels is not None:
             for split in splits:
@@ -60,7 +64,7 @@ def trees_over_cells(trees: Trees, features: list[Feature]) -> Trees:
                 if ways[-2]:  # Only the right can take unknown cells.
                     left[split], right[split], ways = right[split], left[split], ~ways
                 listed = feature.levels[ways[:-2]]
-                sets[split], missing_left[split] = listed if len(listed) else [np.inf], ways[-1]
+                sets[split], missing_left[split] = listed if len(listed) else _NO_CELL, ways[-1]
         elif feature.value is not np.asarray:
             if feature.slope != 1 and trees.category_counts[splits].any():
                 raise UnsupportedError("it takes a scaled column as a category")
@@ -82,7 +86,7 @@ def trees_over_cells(trees: Trees, features: list[Feature]) -> Trees:
 def _last_cells(feature: Feature, thresholds: Array) -> Array:
     """Bisect the floats for the last cell whose value is at most each threshold, exactly."""
 
-    def cells(ranks: Array) -> Array:
+    def cells(ranks: Indices) -> Array:
         return np.asarray(np.copysign(np.abs(ranks).view(float), ranks))
 
     top = np.float64(np.inf).view(np.int64)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._engine.caching import cached_property
-from .._inputs.rows import is_sparse
 from .._inputs.tables import Schema
 from .._io import Part
 from .._trees import CellFunction, Trees
@@ -124,10 +123,4 @@ class TableRatio:
 
 def read_columns(schema: Schema, X: Any, argument: str, columns: Indices) -> Any:
     """Return cells of the full width, of which only those in `columns` mean anything."""
-    is_floats = isinstance(X, np.ndarray) and X.dtype == np.float64
-    if len(columns) == schema.width or is_sparse(X) or is_floats:  # no copy is needed
-        return schema.read(X, argument)
-    part = schema.read(X, argument, columns)
-    cells = np.zeros((len(part), schema.width))
-    cells[:, columns] = part
-    return cells
+    return schema.read_in_place(X, argument, columns)

@@ -60,10 +60,11 @@ class Support(CellFunction):
     def within(self, columns: Sequence[int] | Indices) -> Support:
         """Keep only the limits on these columns."""
         kept = np.isin(self.columns, columns)
-        fences = (
-            each[kept] for each in (self.columns, self.low, self.high, self.floor, self.missing)
+        low, high, floor, missing = (
+            a[kept] for a in (self.low, self.high, self.floor, self.missing)
         )
-        return Support(*fences, Maps.of([each for each in self.levels if each.column in columns]))
+        levels = Maps.of([each for each in self.levels if each.column in columns])
+        return Support(self.columns[kept], low, high, floor, missing, levels)
 
     def to_part(self) -> Part:
         """Describe the support for a file."""
@@ -82,4 +83,4 @@ class Support(CellFunction):
 
     def _floors(self, cells: Array, at: Any) -> Array:
         outside = (cells < self.low[at]) | (cells > self.high[at])
-        return np.where(np.isnan(cells), self.missing[at], outside * self.floor[at])
+        return np.asarray(np.where(np.isnan(cells), self.missing[at], outside * self.floor[at]))

@@ -84,14 +84,8 @@ class Exported:
     def columns(self) -> Indices:
         """The columns that some part reads."""
         sigma = self.difficulty and self.difficulty.learner
-        parts = [
-            self.weights.model,
-            self.shape,
-            self.blend and self.blend.maps,
-            self.bins,
-            self.reins,
-        ]
-        parts += [self.tempering]
+        parts: list[Any] = [self.weights.model, self.tempering, self.shape, self.bins, self.reins]
+        parts.append(self.blend and self.blend.maps)
         used = [each.used_columns() for each in (*self.learners, sigma) if each]
         used += [part.columns.tolist() for part in parts if part]
         return np.array(sorted({column for own in used for column in own}), np.int64)
@@ -205,7 +199,7 @@ class Exported:
         system, ratio = self.system, self.weights.ratio
         refined = len(self.shape.levels) if self.shape else self.outputs
         if isinstance(system, ClassSystem):
-            counts = [self.classes and self.classes.labels, ratio.by_class]
+            counts: list[Any] = [self.classes and self.classes.labels, ratio.by_class]
             counts.append(self.blend and self.blend.offsets)
             fits = bool(self.classes) and not (self.shape or self.difficulty)
             fits &= all(len(each) == self.outputs for each in counts if each is not None)
@@ -216,7 +210,7 @@ class Exported:
             fits &= bool(self.range) and not (self.classes or self.blend or ratio.kind == "class")
         sigma = self.difficulty and self.difficulty.learner
         is_weighted = ratio.kind != "none" or bool(self.tempering)
-        return (
+        return bool(
             fits
             and len(self.y_range) == 2
             and system.given == (is_weighted, bool(self.difficulty), bool(self.bins))

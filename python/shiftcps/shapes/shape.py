@@ -14,6 +14,8 @@ from .._typing import Array, Indices
 from ..ratios.maps import Maps, require
 
 _BATCH_ROWS = 4096
+#: A row costs the levels times the edges or the masses, so a file may not have many of any.
+_MAX_POINTS = 1024
 _VECTORS = ("levels", "warped", "unwarped", "masses")
 
 
@@ -169,6 +171,8 @@ class Shape(CellFunction):
         require(part, len(shape.warped) == len(shape.unwarped) > 0, np.diff(shape.warped) > 0)
         require(part, np.diff(shape.unwarped) >= 0, np.diff([0, *shape.levels, 1]) > 0)
         require(part, len(shape.levels), not shape.centre or shape.centre.values.shape[1] == 1)
+        widths = [trees.values.shape[1] for trees in forests if trees]
+        require(part, max(len(shape.levels), len(shape.masses), *widths) <= _MAX_POINTS)
         return shape
 
     def _knots(self, features: Array) -> Array:

@@ -28,12 +28,12 @@ class Walker:
 
     @np.errstate(over="ignore", invalid="ignore")
     def sums(self, cells: Array) -> Array:
-        sums = np.zeros((len(cells), self._values.shape[1]), self._precision)
+        sums: Any = np.zeros((len(cells), self._values.shape[1]), self._precision)
         step = max(_WALKS // len(self._roots), 1)
         for start in range(0, max(len(cells), 1), step):
             for leaves in self.leaves(cells[start : start + step]).T:
                 sums[start : start + step] += self._values[leaves]
-        return sums.astype(np.float64, copy=False)
+        return np.asarray(sums, np.float64)
 
     def leaves(self, cells: Array) -> Indices:
         if cells.ndim != 2 or cells.shape[1] < self._least_columns:
