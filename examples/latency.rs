@@ -1,50 +1,43 @@
-//! Loads a system that Python saved, and reports the latency of single queries.
+//! Reports the latency of one row: for the model of `examples/serving.py`, and for a system alone.
 //!
-//! `cargo run --release --features npz --example latency -- system.npz`
+//! `cargo run --release --features npz --example latency -- model.npz`
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use shiftcps::{Error, PredictiveSystem, Row};
+use shiftcps::{Calibration, Error, Features, Model, PredictiveSystem, Row};
 
 const QUERIES: usize = 200_000;
 
+/// Steps of the golden ratio scatter the queries over `[0, 1)`, as live traffic would.
+fn scattered(step: usize) -> f64 {
+    (step as f64 * 0.618_033_988_749_895).fract()
+}
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let path = std::env::args().nth(1).ok_or("usage: latency SYSTEM.npz")?;
-    let (system, _labels) = PredictiveSystem::load(path)?;
+    let model = Model::load(std::env::args().nth(1).ok_or("usage: latency MODEL.npz")?)?;
+    let mut workspace = model.workspace();
+    let residuals: Vec<f64> = (0..10_000).map(scattered).collect();
+    let ratios: Vec<f64> = (0..10_000).map(|row| 0.1 + scattered(7 * row)).collect();
+    let system = PredictiveSystem::new(Calibration::new(&residuals).likelihood_ratios(&ratios))?;
+    let row = |share: f64| Row::new(0.0).likelihood_ratio(0.1 + 3.0 * share);
 
-    // Steps of the golden ratio scatter the queries over the table, as live traffic would.
-    let scattered = |query: usize| (query as f64 * 0.618_033_988_749_895).fract();
-    let mut queries = Vec::with_capacity(QUERIES);
-    for query in 0..QUERIES {
-        let mut row = Row::new(query as f64);
-        if system.has_ratios() {
-            row = row.likelihood_ratio(0.1 + 3.0 * scattered(7 * query));
-        }
-        if system.has_sigmas() {
-            row = row.sigma(1.0);
-        }
-        if system.has_bins() {
-            row = row.bin(0);
-        }
-        queries.push((row, system.quantile(row, scattered(query), shiftcps::Side::Point)?));
-    }
-
-    report("clock alone", &queries, |_, y| Ok(y))?;
-    report("cdf", &queries, |row, y| system.cdf(row, y, 0.5))?;
-    report("interval", &queries, |row, _| system.interval(row, 0.9))?;
+    report("clock alone", Ok)?;
+    report("model's interval", |shares| {
+        let cells = shares.map(|share| 4.0 * share - 2.0);
+        model.predict(Features::new(&cells), &mut workspace)?.interval(0.9)
+    })?;
+    report("system's cdf", |[y, share]| system.cdf(row(share), y, 0.5))?;
+    report("system's interval", |[_, share]| system.interval(row(share), 0.9))?;
     Ok(())
 }
 
-fn report<T>(
-    name: &str,
-    queries: &[(Row, f64)],
-    ask: impl Fn(Row, f64) -> Result<T, Error>,
-) -> Result<(), Error> {
-    let mut nanoseconds = Vec::with_capacity(queries.len());
-    for &(row, y) in queries {
+fn report<T>(name: &str, mut ask: impl FnMut([f64; 2]) -> Result<T, Error>) -> Result<(), Error> {
+    let mut nanoseconds = Vec::with_capacity(QUERIES);
+    for query in 0..QUERIES {
+        let shares = black_box([scattered(query), scattered(query * query)]);
         let started = Instant::now();
-        black_box(ask(black_box(row), black_box(y))?);
+        black_box(ask(shares)?);
         nanoseconds.push(started.elapsed().as_nanos());
     }
     nanoseconds.sort_unstable();

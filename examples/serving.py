@@ -1,7 +1,7 @@
-"""Calibrate offline, then answer single rows with NumPy alone.
+"""Fit and export offline, then answer single rows with NumPy alone.
 
-python examples/serving.py calibrate system.npz
-echo '{"x": 1.5}' | python examples/serving.py serve system.npz
+python examples/serving.py fit model.npz
+echo '{"x0": 1.5, "x1": 0}' | python examples/serving.py serve model.npz
 """
 
 import argparse
@@ -11,32 +11,25 @@ import sys
 
 import numpy as np
 
-from shiftcps import PredictiveSystem
+import shiftcps
 
 
-def predict(x: float) -> float:
-    """Stand in for a trained model, however it is served."""
-    return 2 * x
-
-
-def likelihood_ratio(x: float) -> float:
-    """Compare a target whose mean is one half with a standard normal source."""
-    return math.exp(x / 2)
-
-
-def calibrate(path: str) -> None:
+def fit(path: str) -> None:
     rng = np.random.default_rng(0)
-    x = rng.normal(size=10_000)
-    y = 2 * x + np.exp(x / 2) * rng.normal(size=len(x))
-    residuals, ratios = y - [predict(each) for each in x], [likelihood_ratio(each) for each in x]
-    PredictiveSystem(residuals, likelihood_ratios=ratios).save(path)
+    X = rng.normal(size=(2000, 2))
+    y = 2 * X[:, 0] + np.exp(X[:, 1] / 2) * rng.normal(size=len(X))
+    X_target = rng.normal(0.5, size=(1000, 2))
+    shiftcps.ShiftRegressor(random_state=0).fit(X, y, X_target=X_target).export(path)
 
 
 def serve(path: str) -> None:
-    system = PredictiveSystem.load(path)
+    served = shiftcps.Predictor.load(path)
     for line in sys.stdin:
-        x = json.loads(line)["x"]
-        ends = system.interval_one(predict(x), 0.9, likelihood_ratio(x))
+        try:
+            ends = served.interval_one(json.loads(line), 0.9)
+        except ValueError as error:
+            print(json.dumps({"error": str(error)}), flush=True)
+            continue
         # JSON has no infinity, so null stands for a bound that the data cannot support.
         low, high = (end if math.isfinite(end) else None for end in ends)
         print(json.dumps({"low": low, "high": high}), flush=True)
@@ -44,7 +37,7 @@ def serve(path: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("step", choices=["calibrate", "serve"])
+    parser.add_argument("step", choices=["fit", "serve"])
     parser.add_argument("path")
     arguments = parser.parse_args()
-    {"calibrate": calibrate, "serve": serve}[arguments.step](arguments.path)
+    {"fit": fit, "serve": serve}[arguments.step](arguments.path)

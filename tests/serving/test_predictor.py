@@ -160,7 +160,7 @@ def test_a_conformity_of_the_users_own_takes_scores(numbers, tmp_path):
 def test_a_column_that_does_not_matter_is_reined_in(numbers, tmp_path):
     days = np.arange(600.0)
     X, y = np.column_stack([numbers[0], days]), numbers[1]
-    later = X[:300] + [0.3, 0, 1e5]
+    later = X[:300] + np.array([0.3, 0, 1e5])
     model = ShiftRegressor(Ridge(), cv=2, random_state=0).fit(X, y, X_target=later)
     predictor, expected = served(model, tmp_path), model.predict_interval(later)
     assert np.isfinite(expected[0]).all()

@@ -25,7 +25,7 @@ _CATEGORICAL_NODE = 2
 
 
 class Ensemble(NamedTuple):
-    """Trees over `features`. Those of each group add to the outputs from the group's position on."""
+    """Trees over `features`. A group's add to the outputs from its own position on."""
 
     features: list[Feature]
     groups: list[list[Nodes]]

@@ -137,7 +137,7 @@ def _imputed(imputer: Any, features: list[Feature]) -> list[Feature]:
 
 
 def _encoded(encoder: Any, features: list[Feature]) -> list[Feature]:
-    """Ask the encoder about each column's categories. An output is that of the column it follows."""
+    """Ask the encoder about each column's categories. An output belongs to the one it follows."""
     if sum(map(len, encoder.categories_)) > _MAX_CATEGORIES:
         raise UnsupportedError(f"it encodes more than {_MAX_CATEGORIES:,} categories")
     first = np.array([[categories[0] for categories in encoder.categories_]], object)

@@ -152,6 +152,13 @@ class NeighborIndex:
         self._tree = None if self._sparse or points.shape[1] > _TREE_WIDTH else KDTree(points)
         self._norms = _squared_norms(points)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # skops, with which MLflow saves, cannot hold the tree.
+        return vars(self) | {"_tree": self._tree is not None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _tree=KDTree(state["_points"]) if state["_tree"] else None)
+
     def __len__(self) -> int:
         return len(self._norms)
 
