@@ -7,11 +7,13 @@ SOURCES := Cargo.toml Cargo.lock $(shell find src -name '*.rs')
 # Folder that holds airfoil.csv, abalone.csv and wine_quality.csv, for the targets that use them.
 DATA ?= data
 NEWEST ?= $(PYTHON)
+FUZZ_SECONDS ?= 120
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # zig links against an old glibc. Otherwise pip would take the pure wheel on older systems.
 OLD_GLIBC := $(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014)
 
 .PHONY: setup demo test lint docs dist test-dist test-spark test-oldest test-newest check-decay clean
+.PHONY: test-mlflow test-portable fuzz header
 .PHONY: bench bench-oldest bench-newest bench-dask bench-rust
 .PHONY: bench-sharpness bench-shift bench-acting bench-conditional bench-cross bench-streams
 
@@ -38,6 +40,7 @@ demo: $(VENV)/build.stamp
 
 test: setup
 	cargo test --quiet --features npz
+	cargo build --quiet --package shiftcps-c
 	SHIFTCPS_BACKEND=rust $(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto
 	SHIFTCPS_BACKEND=numpy $(ONE_THREAD) $(BIN)/pytest --quiet --numprocesses auto
 
@@ -48,8 +51,8 @@ lint: setup
 	$(BIN)/python tools/private_reach.py python/shiftcps
 	$(BIN)/mypy
 	$(BIN)/stubtest shiftcps._engine._rust --mypy-config-file pyproject.toml
-	cargo fmt --check
-	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --quiet --all-targets --all-features -- -D warnings
+	cargo fmt --all --check
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --quiet --workspace --all-targets --all-features -- -D warnings
 
 bench: setup $(if $(SUITES),,bench-rust)
 	$(BIN)/python -m benchmarks $(SUITES)
@@ -76,8 +79,8 @@ bench-dask: setup
 	$(BIN)/python -m benchmarks.cluster
 
 bench-rust: setup
-	$(BIN)/python examples/serving.py calibrate target/system.npz
-	cargo run --quiet --release --features npz --example latency -- target/system.npz
+	$(BIN)/python examples/serving.py fit target/model.npz
+	cargo run --quiet --release --features npz --example latency -- target/model.npz
 
 docs: setup
 	$(INSTALL) --group docs
@@ -98,6 +101,30 @@ test-dist: dist $(VENV)/dev.stamp
 test-spark: setup
 	$(INSTALL) pyspark
 	PYSPARK_PYTHON=$(abspath $(BIN)/python) $(BIN)/pytest --quiet tests/test_recipes.py -k spark
+
+test-mlflow: setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-mlflow
+	$(BIN)/uv pip install --quiet --python .venv-mlflow -r pyproject.toml --group mlflow
+	MLFLOW_DISABLE_TELEMETRY=true PYTHONPATH=python .venv-mlflow/bin/pytest --quiet --noconftest \
+		tests/serving/mlflow_recipes.py
+
+# Exports under the oldest scikit-learn, and serves beside the newest and with NumPy alone.
+test-portable: setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-portable
+	$(BIN)/uv pip install --quiet --python .venv-portable -r pyproject.toml pandas scikit-learn==1.6.0
+	PYTHONPATH=python .venv-portable/bin/python tests/fixtures/write_models.py target
+	$(BIN)/python tests/fixtures/check_models.py target
+	echo numpy | $(BIN)/uv pip sync --quiet --python .venv-portable -
+	PYTHONPATH=python .venv-portable/bin/python tests/fixtures/check_models.py target
+
+fuzz:
+	cargo install --quiet --locked cargo-fuzz --root target/tools
+	PATH="$(abspath target/tools/bin):$$PATH" cargo +nightly fuzz run load -- \
+		-max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=256
+
+header:
+	cargo install --quiet --locked cbindgen --root target/tools
+	target/tools/bin/cbindgen --quiet capi --output capi/include/shiftcps.h
 
 # The wheel beside the oldest dependencies that we declare. Newer pyarrow needs NumPy 2.
 .venv-oldest: dist

@@ -29,7 +29,8 @@ nav:
       - Serving: serving.md
       - Dask: dask.md
       - Recipes: recipes.md
-      - Rust: rust.md
+      - MLflow: mlflow.md
+      - Rust and C: rust.md
       - What is saved: privacy.md
   - Reference:
       - Glossary: glossary.md
