@@ -238,6 +238,10 @@ def test_too_little_to_learn_from_gives_the_safe_answer_or_a_reason():
     assert (fitted(X[:99], np.full(99, 2.5)).predict_interval(X[:9]) == 2.5).all()
     with pytest.raises(ValueError, match="two or more rows"):
         ShiftRegressor(Ridge().fit(X, NOISE)).calibrate(X[:1], NOISE[:1])
+    with pytest.raises(ValueError, match="needs a trained model"):
+        ShiftRegressor().calibrate(X, NOISE)
+    with pytest.raises(ValueError, match="cannot take a sparse matrix"):
+        ShiftRegressor().fit(sparse.eye_array(1500, 10**5, format="csr"), NOISE)
     with pytest.raises(ValueError, match="give no difficulty"):
         WeightedConformalRegressor(Ridge(), shape=True, difficulty="ensemble").fit(X, NOISE)
 

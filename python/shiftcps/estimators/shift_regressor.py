@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from .._inputs import options
 from ..ratios.model import read_columns
@@ -140,6 +141,12 @@ class ShiftRegressor(DistributionRegressor):
             finish=_finish,
             y_range=y_range,
         )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if self.estimator is None:
+            tags.input_tags = get_tags(BoostedRegressor()).input_tags
+        return tags
 
     def _centres(self, fitted: Fitted, X: Any) -> Array:
         model: Any = fitted.models[0]

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from ..._inputs.rows import dense
 from ..._inputs.tables import Schema
 from ..._typing import Array, Indices, Vector
 from ...ratios.model import read_columns
@@ -32,7 +31,7 @@ class BoostedClassifier(ClassifierMixin, TableBooster):
 
     def predict_proba(self, X: Any) -> Array:
         """Give the booster's probabilities."""
-        return np.asarray(self.booster_.predict_proba(self._coded(dense(self.schema_.read(X)))))
+        return np.asarray(self.booster_.predict_proba(self._coded(self.cells(X))))
 
 
 @dataclass(frozen=True)

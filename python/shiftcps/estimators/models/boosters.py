@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.exceptions import NotFittedError
 
-from ..._inputs.rows import dense
+from ..._inputs.rows import dense, is_sparse
 from ..._inputs.tables import Schema
 from ..._typing import Array
 
 #: A category's levels need this many rows each, and the booster takes only so many.
 _LEAST_ROWS, _MOST_LEVELS = 5, 255
+#: The largest sparse matrix that is made dense, in cells.
+_MOST_CELLS = 10**8
 
 
 class TableBooster(BaseEstimator):
@@ -34,7 +38,7 @@ class TableBooster(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train the booster."""
         self.schema_ = Schema.of(X)
-        cells, self.levels_ = dense(self.schema_.read(X)), {}
+        cells, self.levels_ = self.cells(X), {}
         for column, kind in enumerate(self.schema_.kinds):
             if kind == "other":
                 raise ValueError(
@@ -62,7 +66,20 @@ class TableBooster(BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """Give the booster's predictions."""
-        return self.booster_.predict(self._coded(dense(self.schema_.read(X))))
+        coded = self._coded(self.cells(X))
+        return self.booster_.predict(coded)
+
+    def cells(self, X: Any) -> Array:
+        """Read rows as a dense matrix."""
+        if not hasattr(self, "schema_"):
+            raise NotFittedError("calibrate needs a trained model as estimator. Or else call fit.")
+        cells = self.schema_.read(X)
+        if is_sparse(cells) and prod(cells.shape) > _MOST_CELLS:
+            raise ValueError(
+                f"the default model cannot take a sparse matrix of shape {cells.shape}. Give an "
+                "estimator that can, such as a linear model."
+            )
+        return dense(cells)
 
     def _coded(self, cells: Array) -> Array:
         coded = cells.copy()
