@@ -129,6 +129,9 @@ def test_the_scale_is_logarithmic_only_for_errors_that_grow_with_the_label():
     x = np.random.default_rng(3).normal(size=2000)
     assert best_warp(np.exp(x) + NOISE / 9, np.exp(x)).is_straight
     assert not best_warp(np.exp(x + NOISE / 9), x).is_straight
+    warp = best_warp(np.sinh(2 * x + NOISE / 9), x)
+    steps = np.diff(warp(np.array([-51, -50, 0, 1, 50, 51])))[::2]
+    assert steps[1] > 9 * max(steps[0], steps[2])
 
 
 def test_the_first_cap_holds_a_row_to_its_share():

@@ -15,7 +15,7 @@ from ..shapes import LabelRange
 _ENOUGH = 10
 #: The share that makes a point mass of a value.
 _MASS = 0.02
-#: Where the logarithm takes over from a straight line, in deviations above the least label.
+#: Where the logarithm takes over from a straight line, in deviations from its origin.
 _BENDS = (3.0, 1.0, 0.3, 0.1, 0.03)
 _WARP_KNOTS = 24
 #: How many of the labels' ranges the scale goes on for, on an open side.
@@ -81,12 +81,15 @@ class Warp(NamedTuple):
 def best_warp(y: Array, y_hat: Array) -> Warp:
     """Choose between a line and logarithms, by the likelihood of Laplace errors on each scale."""
     low, deviation = y.min(), _deviation(y)
-    span = (y.max() - low) / deviation
+    span, middle = (y.max() - low) / deviation, (np.median(y) - low) / deviation
     steps = [np.array([0, span or 1.0])]
     grids = [steps[0]]
     for bend in _BENDS if span else ():
+        # A logarithm from the least label, for one long tail, and from the median, for two.
         steps.append(np.linspace(0, np.log1p(span / bend), _WARP_KNOTS))
         grids.append(bend * np.expm1(steps[-1]))
+        steps.append(np.linspace(*np.arcsinh(np.array([-middle, span - middle]) / bend), _WARP_KNOTS))
+        grids.append(np.r_[0, middle + bend * np.sinh(steps[-1][1:])])
     # The model may be curved where it should be straight, so any smooth function of it will do.
     curves = np.cos(np.pi * np.outer(stats.rankdata(y_hat) / len(y), np.arange(6)))
     best, most = None, -inf

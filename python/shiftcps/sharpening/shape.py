@@ -85,11 +85,15 @@ def learn_shape(
 
 
 def surprises(knots: Array, levels: Array, y: Array) -> Array:
-    """Return each label's squared normal score among its knots, which shows more than a miss."""
+    """Return each label's squared normal score among its knots, which shows more than a miss.
+
+    The second and third columns have it for high and for low labels alone.
+    """
     ranks = ((knots < y[:, None]).sum(axis=1), (knots <= y[:, None]).sum(axis=1))
     levels = np.r_[0, levels, 1]
     middles = (levels[ranks[0]] + levels[ranks[1] + 1]) / 2
-    return np.asarray(np.minimum(special.ndtri(middles) ** 2, 6.0))
+    squares = np.minimum(special.ndtri(middles) ** 2, 6.0)
+    return np.column_stack([squares, squares * (middles > 0.5), squares * (middles < 0.5)])
 
 
 def _learn(

@@ -40,17 +40,20 @@ def temper(
 ) -> Tempering:
     """Choose the cap from each calibration row's ratio and its miss, or any measure of surprise.
 
-    `weights` are what each row counts for apart from its ratio, such as one over its group's size.
+    `misses` may have a column for each way to miss, of which the worst counts. `weights` are what
+    each row counts for apart from its ratio, such as one over its group's size.
     """
     weights = np.ones(len(ratios)) if weights is None else weights
     top = float(ratios.max())
     scaled = ratios / top
-    cap = first_cap(scaled, units, weights)
+    cap, ways = first_cap(scaled, units, weights), misses.reshape(len(ratios), -1).T
     for share, threshold in _STEPS:
         higher = _cap_at(scaled, weights, share)
         tested = _cap_at(scaled, weights, 2 * share)
         if higher > cap:
-            if _rise(scaled, misses, units, weights, cap, tested) < threshold:
+            rise = max(_rise(scaled, each, units, weights, cap, tested) for each in ways)
+            # The largest of several is larger by chance.
+            if rise < threshold + np.log(len(ways)) / 2:
                 break
             cap = higher
     limit = float(weights @ scaled) / 2
