@@ -163,8 +163,14 @@ def test_a_hard_edge_is_fenced_at_once_and_a_thin_tail_later():
     cells = np.column_stack([np.linspace(0, 3, 2000), NOISE.clip(max=3), NOISE])
     support = fences(cells, ["number"] * 3, np.array([0, 2]))
     top = NOISE.max()
-    rows = [[3, 0, 0], [3.1, 0, 0], [0, 99, 0], [0, 0, top + 0.1], [0, 0, top + 2], [np.nan, 0, 0]]
+    rows = [[3, 0, 0], [3.1, 0, 0], [0, 99, 0], [0, 0, top + 0.1], [0, 0, top + 3], [np.nan, 0, 0]]
     assert (support(np.array(rows)) > 0).tolist() == [False, True, False, False, True, True]
+
+
+def test_a_fence_is_drawn_in_where_many_target_rows_pass_the_source():
+    cells, row = NOISE[:, None], np.array([[NOISE.max() + 1.5 * np.ptp(np.sort(NOISE)[-11:])]])
+    near, far = (fences(cells, ["number"], np.arange(1), each) for each in (cells + 3, cells))
+    assert near(row) > 0 == far(row)
 
 
 def screened(cells, y, target=None, units=ROWS, kinds=None):

@@ -13,8 +13,8 @@ from .._typing import Array, Indices
 from ..ratios.maps import Map, Maps
 from ..shapes.shape import between_rows
 
-#: A number's effect bends at the middle three quantiles. It runs on past the outer ones for twice as
-#: far as they are from the next, and is then level, so that a wild value does no harm.
+#: A number's effect bends at the middle three quantiles. It runs on past the outer ones for twice
+#: their distance from the next, and is then level, so that a wild value does no harm.
 _QUANTILES = (0.002, 0.02, 0.2, 0.5, 0.8, 0.98, 0.998)
 #: A category needs this many units for a position of its own, so none singles out a row.
 _LEAST_UNITS = 5

@@ -88,7 +88,8 @@ def best_warp(y: Array, y_hat: Array) -> Warp:
         # A logarithm from the least label, for one long tail, and from the median, for two.
         steps.append(np.linspace(0, np.log1p(span / bend), _WARP_KNOTS))
         grids.append(bend * np.expm1(steps[-1]))
-        steps.append(np.linspace(*np.arcsinh(np.array([-middle, span - middle]) / bend), _WARP_KNOTS))
+        first, last = np.arcsinh(-middle / bend), np.arcsinh((span - middle) / bend)
+        steps.append(np.linspace(first, last, _WARP_KNOTS))
         grids.append(np.r_[0, middle + bend * np.sinh(steps[-1][1:])])
     # The model may be curved where it should be straight, so any smooth function of it will do.
     curves = np.cos(np.pi * np.outer(stats.rankdata(y_hat) / len(y), np.arange(6)))

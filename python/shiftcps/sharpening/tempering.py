@@ -27,7 +27,9 @@ _STEPS = ((0.01, 1.0), (0.02, 1.5), (0.04, 2.0), (1.0, 5.0))
 #: If this share of the target's rows each outweigh half the source, they are a population apart,
 #: though no one column shows it. Otherwise they are a thin tail, until they are `_FAR` times that.
 _APART, _FAR = 0.25, 1e4
-_TAIL_ROWS = 10
+#: A fence stands this many gaps out, which the source's own population next to never reaches. It is
+#: one gap if many of the target's rows are seen to pass the source's last value.
+_TAIL_ROWS, _ROOM = 10, 2.5
 
 
 def temper(
@@ -100,29 +102,29 @@ def fences(
 ) -> Support:
     """Fence the columns that matter. Any floor that the result gives means no overlap.
 
-    A number is fenced as far past its last value as that is from the tenth last. So a hard edge is
+    A number's fence is set by the gap between its last value and its tenth last. So a hard edge is
     fenced at once, and a thin tail is given room, over which the models can carry a row.
     """
     support = learn_support(cells, kinds, columns, groups=groups, target=target)
-    numbers = np.unique(support.columns)
-    size = 1 if groups is None else len(groups) / (groups.max() + 1)
-    ends = np.array([_ends(dense(cells[:, [at]])[:, 0], size) for at in numbers]).reshape(-1, 2)
-    missing = np.zeros(len(kinds))
+    numbers, missing = np.unique(support.columns), np.zeros(len(kinds))
     np.maximum.at(missing, support.columns, support.missing)
+    is_passed = np.isin(numbers, support.columns[support.floor < UNSUPPORTED])
+    rank = round(_TAIL_ROWS * (1 if groups is None else len(groups) / (groups.max() + 1)))
+    ends = [
+        _ends(dense(cells[:, [at]])[:, 0], rank, 1.0 if passed else _ROOM)
+        for at, passed in zip(numbers, is_passed, strict=True)
+    ]
+    low, high = np.reshape(ends, (-1, 2)).T.copy()
     floors = np.full(len(numbers), UNSUPPORTED)
-    low, high = ends.T.copy()
     return Support(numbers, low, high, floors, missing[numbers], support.levels)
 
 
 @np.errstate(over="ignore")
-def _ends(values: Array, group_size: float) -> tuple[float, float]:
+def _ends(values: Array, rank: int, room: float) -> Array:
     if not len(values := np.sort(values[np.isfinite(values)])):
-        return np.inf, np.inf
-    inner = min(round(_TAIL_ROWS * group_size), len(values) - 1)
+        return np.full(2, np.inf)
+    rank, ends = min(rank, len(values) - 1), values[[0, -1]]
+    gaps = np.abs(ends - values[[rank, -1 - rank]])
+    margins = np.maximum(gaps, np.minimum(room * gaps, (ends[1] - ends[0]) / 2))
     # A float32 copy of a value is that value.
-    slack = 1e-6 * np.abs(values[[0, -1]])
-    low, high = (
-        values[0] - (values[inner] - values[0]),
-        values[-1] + values[-1] - values[-1 - inner],
-    )
-    return low - slack[0], high + slack[1]
+    return np.asarray(ends + np.array([-1, 1]) * (margins + 1e-7 * np.abs(ends)))
