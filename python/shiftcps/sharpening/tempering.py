@@ -28,8 +28,8 @@ _STEPS = ((0.01, 1.0), (0.02, 1.5), (0.04, 2.0), (1.0, 5.0))
 #: though no one column shows it. Otherwise they are a thin tail, until they are `_FAR` times that.
 _APART, _FAR = 0.25, 1e4
 #: A fence stands this many gaps out, which the source's own population next to never reaches. It is
-#: one gap if many of the target's rows are seen to pass the source's last value.
-_TAIL_ROWS, _ROOM = 10, 2.5
+#: one gap if the last share here of the target's rows is seen to pass the source's last value.
+_TAIL_ROWS, _ROOM, _PASSING = 10, 2.5, 0.03
 
 
 def temper(
@@ -108,23 +108,22 @@ def fences(
     support = learn_support(cells, kinds, columns, groups=groups, target=target)
     numbers, missing = np.unique(support.columns), np.zeros(len(kinds))
     np.maximum.at(missing, support.columns, support.missing)
-    is_passed = np.isin(numbers, support.columns[support.floor < UNSUPPORTED])
     rank = round(_TAIL_ROWS * (1 if groups is None else len(groups) / (groups.max() + 1)))
-    ends = [
-        _ends(dense(cells[:, [at]])[:, 0], rank, 1.0 if passed else _ROOM)
-        for at, passed in zip(numbers, is_passed, strict=True)
-    ]
+    others = cells[:0] if target is None else target
+    ends = [_ends(dense(cells[:, [at]])[:, 0], dense(others[:, [at]]), rank) for at in numbers]
     low, high = np.reshape(ends, (-1, 2)).T.copy()
     floors = np.full(len(numbers), UNSUPPORTED)
     return Support(numbers, low, high, floors, missing[numbers], support.levels)
 
 
 @np.errstate(over="ignore")
-def _ends(values: Array, rank: int, room: float) -> Array:
+def _ends(values: Array, target: Array, rank: int) -> Array:
     if not len(values := np.sort(values[np.isfinite(values)])):
         return np.full(2, np.inf)
     rank, ends = min(rank, len(values) - 1), values[[0, -1]]
     gaps = np.abs(ends - values[[rank, -1 - rank]])
+    passing = np.array([(target < ends[0]).sum(), (target > ends[1]).sum()])
+    room = np.where(passing > rank + _PASSING * len(target), 1.0, _ROOM)
     margins = np.maximum(gaps, np.minimum(room * gaps, (ends[1] - ends[0]) / 2))
     # A float32 copy of a value is that value.
     return np.asarray(ends + np.array([-1, 1]) * (margins + 1e-7 * np.abs(ends)))
