@@ -11,8 +11,11 @@ use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use super::parts::part;
 use crate::{ColumnKind, Error, Features, Label, Model, Prediction, Workspace, category_code};
 
+/// A row's cells, and the memory for answering it.
+type Room = Box<(Vec<f64>, Workspace)>;
+
 thread_local! {
-    static ROOM: Cell<Option<Box<(Vec<f64>, Workspace)>>> = const { Cell::new(None) };
+    static ROOM: Cell<Option<Room>> = const { Cell::new(None) };
 }
 
 /// What the caller gives beside a row: the outputs, the ratio, the sigma and the bin's label.

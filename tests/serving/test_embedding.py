@@ -101,6 +101,8 @@ class ZeroForMissing(ensemble.HistGradientBoostingRegressor):
         (Doubled(), "predicts otherwise"),
         (ZeroForMissing(max_iter=8), "predicts otherwise"),
         (LGBMRegressor(linear_tree=True, **QUIET), "predicts otherwise|could not be read"),
+        (LGBMRegressor(zero_as_missing=True, **QUIET), "zeros for missing"),
+        (XGBRegressor(missing=-999, **FEW), "-999 for a missing"),
         (KNeighborsRegressor(), "neither linear"),
         (make_pipeline(preprocessing.SplineTransformer(), Doubled()), "SplineTransformer"),
     ],

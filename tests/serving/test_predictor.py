@@ -201,6 +201,7 @@ def test_a_row_in_any_form_gets_one_answer(wages, tmp_path):
         row | {"education": np.int32(row["education"]), "experience": str(row["experience"])},
     ]:
         np.testing.assert_allclose(predictor.interval_one(form), expected, rtol=1e-12)
+    np.testing.assert_array_equal(predictor.predict_interval([backwards]), [expected])
     assert pickle.loads(pickle.dumps(predictor)).interval_one(row) == predictor.interval_one(row)
     for bad, message in [
         (list(row.values())[1:], "row has 3 values, but the model has 4 columns"),

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.tree import BaseDecisionTree
 
+from .._inputs.floats import is_missing
 from .._inputs.rows import as_frame
 from .._trees import Nodes, float32_thresholds, sklearn_nodes
 from .._typing import Array
@@ -73,12 +74,16 @@ def _from_histograms(model: Any, features: list[Feature]) -> Ensemble:
 
 
 def _from_lightgbm(booster: Any, features: list[Feature]) -> Ensemble:
+    if "[zero_as_missing: 1]" in booster.model_to_string(num_iteration=1):
+        raise UnsupportedError("it takes zeros for missing values")
     stored = iter(booster.pandas_categorical or [])
     features = [f.coded(next(stored, [])) if f.hashed else f for f in features]
     return _from_treelite(_treelite().from_lightgbm(booster), features, single=False)
 
 
 def _from_xgboost(model: Any, features: list[Feature], X: Any) -> Ensemble:
+    if not is_missing(getattr(model, "missing", None)):
+        raise UnsupportedError(f"it takes {model.missing} for a missing value")
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if booster is not model and hasattr(booster, "best_iteration"):
         booster = booster[: booster.best_iteration + 1]

@@ -11,9 +11,8 @@ import numpy as np
 from .. import _engine, _io
 from .._inputs import floats
 from ..distributions import ClassSystem, PredictiveSystem, QuantileSystem
-from ..ratios.model import read_columns
 from .exported import Exported, Prepared, Supplied
-from .single_rows import cell_of, plain_row, row_cells
+from .single_rows import cell_of, in_order, keys_of, plain_row, row_cells
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -56,8 +55,7 @@ class Predictor:
     def __init__(self, part: _io.Part) -> None:
         self._parts = parts = Exported.from_part(part)
         schema, server = parts.schema, _engine.load(_engine.backend()).Server
-        keys = list(schema.names or map(schema.name, range(schema.width)))
-        self._server = server and server(part, keys, partial(cell_of, schema))
+        self._server = server and server(part, list(keys_of(schema)), partial(cell_of, schema))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -83,8 +81,7 @@ class Predictor:
     @property
     def columns(self) -> tuple[Hashable, ...]:
         """The columns' names, in order. Those of an array are x0, x1, ..."""
-        schema = self._parts.schema
-        return schema.names or tuple(map(schema.name, range(schema.width)))
+        return keys_of(self._parts.schema)
 
     @property
     def classes_(self) -> Vector:
@@ -108,7 +105,7 @@ class Predictor:
         Parameters
         ----------
         X : array-like of shape (m, d)
-            A frame may have its columns in any order.
+            A frame, or a list of mappings, may have its columns in any order.
         **supplied
             The arguments that `needs` names.
         """
@@ -179,7 +176,9 @@ class Predictor:
     def _prepare(self, X: Any, supplied: Mapping[str, Any]) -> Prepared:
         parts, given = self._parts, _checked(supplied, self._parts.arguments)
         floats.refuse_lazy(X, "X")
-        return parts.prepare(read_columns(parts.schema, X, "X", parts.columns), given)
+        if isinstance(X, list) and X and isinstance(X[0], Mapping):
+            X = list(map(partial(in_order, keys=self.columns), X))
+        return parts.prepare(parts.schema.read_in_place(X, "X", parts.columns), given)
 
     def _prepare_one(self, row: Any, supplied: Mapping[str, Any]) -> Prepared:
         parts, (outputs, ratio, sigma, bin) = self._parts, self._of_one(supplied)

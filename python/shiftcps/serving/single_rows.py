@@ -1,6 +1,6 @@
 """One row, as a request brings it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,12 +42,21 @@ def plain_row(row: Any, schema: Schema) -> Any:
     return dict(zip(names, values, strict=True)) if names and schema.names else values
 
 
+def keys_of(schema: Schema) -> tuple[Hashable, ...]:
+    """Return the columns' names, which are x0, x1, ... for an array."""
+    return schema.names or tuple(map(schema.name, range(schema.width)))
+
+
+def in_order(row: Mapping[Any, Any], keys: tuple[Hashable, ...]) -> list[Any]:
+    """Return the values of a row that has exactly these keys."""
+    check_names(tuple(row), keys, "row")
+    return [row[key] for key in keys]
+
+
 def row_cells(row: Any, schema: Schema, columns: Indices) -> Array:
     """Return the (1, width) cells of a `plain_row`, of which only `columns` are read."""
     if isinstance(row, dict):
-        names = schema.names or tuple(map(schema.name, range(schema.width)))
-        check_names(tuple(row), names, "row")
-        row = [row[name] for name in names]
+        row = in_order(row, keys_of(schema))
     elif getattr(row, "ndim", 1) != 1:
         raise ValueError(f"row must be one row, but has shape {row.shape}")
     elif len(row) != schema.width:
