@@ -46,7 +46,9 @@ def test_an_estimator_survives_the_default_format(model, rows, tmp_path):
     arms = [X.b > 0] if isinstance(model, shiftcps.TreatmentEffectRegressor) else []
     model.fit(X, y > 0 if query == "predict_set" else y, *arms, X_target=X + 0.3)
     trusted = skops.io.get_untrusted_types(data=skops.io.dumps(model))
-    mlflow.sklearn.save_model(model, tmp_path / "m", skops_trusted_types=trusted, pip_requirements=[])
+    mlflow.sklearn.save_model(
+        model, tmp_path / "m", skops_trusted_types=trusted, pip_requirements=[]
+    )
     loaded = mlflow.sklearn.load_model(tmp_path / "m")
     np.testing.assert_array_equal(getattr(loaded, query)(X), getattr(model, query)(X))
 
