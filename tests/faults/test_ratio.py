@@ -159,6 +159,26 @@ def test_a_change_of_spread_keeps_its_unbounded_rows_though_a_line_would_see_non
     assert covers(intervals, y_target).mean() > 0.87
 
 
+@pytest.mark.parametrize("gap", ["diagonals", "octants"])
+def test_a_gap_that_no_single_column_shows_is_no_overlap(gap):
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+    source, target = X[X.prod(axis=1) > 0], X[X.prod(axis=1) < 0]
+    if gap == "diagonals":
+        source, target = source @ [[1, 1], [0, 0.05], [0, 0]], target[:, :1].clip(-2, 2) * [1, -1]
+    report = learn(source, target).diagnose(source, target)
+    assert report.codes == ("no_overlap",)
+    assert report.unbounded_share() > 0.7
+
+
+def test_the_middle_of_a_gap_inside_the_source_has_no_bounds():
+    X, target = np.random.default_rng(0).normal(size=(2, 3000, 3))
+    X = X[np.abs(X[:, 0]) > 0.5]
+    model = WeightedConformalRegressor(DummyRegressor(), random_state=0)
+    is_unbounded = np.isinf(model.fit(X, X[:, 1], X_target=target).predict_interval(target)[:, 0])
+    assert is_unbounded[np.abs(target[:, 0]) < 0.3].mean() > 0.9
+    assert is_unbounded[np.abs(target[:, 0]) > 0.7].mean() < 0.02
+
+
 @pytest.mark.parametrize("kind", ["logistic", "trees", "classifier"])
 def test_rounding_the_inputs_hardly_moves_the_ratio(kind):
     rng = np.random.default_rng(0)

@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
+from shiftcps._inputs.tables import category_code
 from shiftcps.shift.ratio import LikelihoodRatioEstimator
 from shiftcps.shift.report import Reference
 from shiftcps.shift.report import diagnose as report_on
@@ -158,6 +159,19 @@ def test_summaries_alone_give_the_verdict(move, ratio, codes):
     assert report.codes == codes
     exact = max(ks_2samp(*pair).statistic for pair in zip(SOURCE.T, target.T, strict=True))
     assert report.balance[0].before == pytest.approx(exact, abs=0.025)
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_a_summary_sees_a_rare_value_become_common(rare):
+    source, target = (np.where(np.arange(600) < n, rare, 1 - rare)[:, None] for n in (3, 300))
+    assert summarised(source, target).balance[0].before == pytest.approx(0.495)
+
+
+def test_a_summary_lists_no_level_of_a_single_group():
+    groups = np.arange(600) // 12
+    rows = pd.DataFrame({"patient": [f"p{group}" for group in groups]})
+    saved = pickle.dumps(Reference.of(rows, None, groups).without_rows())
+    assert np.float64(category_code("p7")).tobytes() not in saved
 
 
 @pytest.mark.parametrize(("tails", "share"), [(2, 0.5), (1, 0.25)])

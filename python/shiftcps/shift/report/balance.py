@@ -15,7 +15,7 @@ from ..train.support import new_level_share
 from ..train.text import WORDS, word_flags
 
 _LEVELS = 10
-#: A summary has at most this many bins of a number, and none of fewer rows.
+#: A summary has at most this many bins of a number, and tells little of fewer rows.
 _BINS, _BIN_ROWS = 100, 10
 #: It stands for all the levels that a summary does not list.
 _RARE = -1.0
@@ -50,7 +50,7 @@ class FeatureBalance:
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    """The distinct `values` of a column, or its hashed words, with their rows and shares.
+    """The distinct `values` of a column, or its hashed words, with their groups and shares.
 
     `shares` and `noise` have a row for each way to weight. `noise` is a share's variance.
     """
@@ -70,10 +70,11 @@ class Histogram:
         cls, cells: Array, masses: Array, groups: Indices | None, is_category: bool
     ) -> Histogram:
         """Count the cells of rows that have (ways, rows) masses."""
-        values, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        level_of, pairs = (
-            (codes, np.arange(len(codes))) if groups is None else pair_codes(codes, groups)
-        )
+        values, codes = np.unique(cells, return_inverse=True)
+        level_of, pairs = codes, np.arange(len(codes))
+        if groups is not None:
+            level_of, pairs = pair_codes(codes, groups)
+        counts = np.bincount(level_of)
         shares = np.array([np.bincount(codes, mass) for mass in masses])
         noise = np.array([np.bincount(level_of, np.bincount(pairs, mass) ** 2) for mass in masses])
         if is_category:
@@ -90,28 +91,28 @@ class Histogram:
 
     def coarsened(self) -> Histogram:
         """Merge or drop values until none tells of only a few rows."""
-        if self.kind != "number":
-            kept = np.append(
-                self.values[self.counts >= _BIN_ROWS], [_RARE] * (self.kind != "words")
-            )
-            values = np.unique(kept)
+        if self.kind == "number":
+            values = np.append(self._edges(), [np.inf, np.nan])
         else:
-            present = ~np.isnan(self.values)
-            step = max(_BIN_ROWS, self.counts.sum() // _BINS)
-            below, ends, last = self.counts[present].cumsum(), [], 0
-            while (at := below.searchsorted(last + step)) < len(below) and below[-1] - below[
-                at
-            ] >= _BIN_ROWS:
-                ends.append(at)
-                last = below[at]
-            edges = (
-                self.values[ends] + self.values[np.add(ends, 1, dtype=np.int64, casting="unsafe")]
-            ) / 2
-            values = np.append(edges, [np.inf, np.nan])
+            rare = [_RARE] * (self.kind == "category")
+            values = np.append(rare, self.values[self.counts >= _BIN_ROWS])
         coarse = replace(self, values=values, is_coarse=True)
-        return replace(coarse, **coarse.spread(self, values))
+        counts, shares, noise = coarse.spread(self, values)
+        if self.kind != "words":  # The weight of a few rows would lead to their scores.
+            few = counts < _BIN_ROWS
+            shares[1, few], noise[1, few] = shares[0, few], noise[0, few]
+            shares[1] /= shares[1].sum()
+        return replace(coarse, counts=counts, shares=shares, noise=noise)
 
-    def spread(self, other: Histogram, values: Array) -> dict[str, Any]:
+    def _edges(self) -> Array:
+        """Cut between values into bins of about equal counts, with a common value on its own."""
+        present = ~np.isnan(self.values)
+        values, counts = self.values[present], self.counts[present]
+        step = max(_BIN_ROWS, counts.sum() // _BINS)
+        is_cut = (np.diff((counts.cumsum() - counts) // step) > 0) | (counts[1:] >= step)
+        return np.asarray((values[:-1] + values[1:])[is_cut] / 2)
+
+    def spread(self, other: Histogram, values: Array) -> tuple[Array, ...]:
         """Return the other's counts, shares and noise at `values`, as coarse as this one's."""
         at = values.searchsorted(other.values)
         listed = np.ones(len(at), bool)
@@ -120,13 +121,9 @@ class Histogram:
             listed = (found == other.values) | (np.isnan(found) & np.isnan(other.values))
         at, used = at * listed, listed | (self.kind == "category")
 
-        def totals(amounts: Array) -> Array:
-            return np.bincount(at[used], amounts[used], len(values)).astype(float)
-
-        rows = {
-            name: np.array([*map(totals, getattr(other, name))]) for name in ("shares", "noise")
-        }
-        return {"counts": totals(other.counts), **rows}
+        rows = np.vstack([other.counts, other.shares, other.noise])[:, used]
+        totals = np.array([np.bincount(at[used], row, len(values)) for row in rows], float)
+        return totals[0], *np.split(totals[1:], 2)
 
 
 def columns_of(cells: Any, columns: Indices) -> Iterator[tuple[int, Array]]:
@@ -141,36 +138,33 @@ def compare(
     name: str, source: Histogram, target: Histogram, cells: Array, texts: Callable[[], Vector]
 ) -> FeatureBalance:
     """Compare one column. The target's `cells` and `texts` give the names of levels and words."""
-    values = (
-        source.values if source.is_coarse else np.unique(np.append(source.values, target.values))
-    )
-    ours, theirs = source.spread(source, values), source.spread(target, values)
-    gaps = theirs["shares"] - ours["shares"]
+    values = source.values if source.is_coarse else np.union1d(source.values, target.values)
+    our_counts, ours, our_noise = source.spread(source, values)
+    their_counts, theirs, their_noise = source.spread(target, values)
+    gaps, counts = theirs - ours, our_counts + their_counts
     if source.kind == "number":
         found, change = _number_gaps(values, gaps)
     elif source.kind == "words":
         found, change = _word_gaps(values, gaps, texts())
     else:
-        common = np.argsort(-ours["counts"] - theirs["counts"], kind="stable")[:_LEVELS]
+        common = np.argsort(-counts, kind="stable")[:_LEVELS]
         pooled = np.column_stack([gaps[:, common], -gaps[:, common].sum(axis=1)])
-        found, grew = np.abs(pooled).sum(axis=1) / 2, int(pooled[0].argmax())
-        rows = np.nan_to_num(cells, nan=-2) == np.nan_to_num(
-            np.append(values[common], _RARE)[grew], nan=-2
-        )
-        change = f"more often {texts()[rows.argmax()]!r:.40}" if rows.any() else "more rare levels"
-        new = theirs["shares"][0] @ (ours["counts"] == 0) - source.novelty
+        found, change = np.abs(pooled).sum(axis=1) / 2, "more rare levels"
+        # A level of a few rows may be a person, so it is not named.
+        if (grew := pooled[0].argmax()) < len(common) and their_counts[common[grew]] >= _BIN_ROWS:
+            level = values[common[grew]]
+            if (rows := np.isnan(cells) if np.isnan(level) else cells == level).any():
+                change = f"more often {texts()[rows.argmax()]!r:.40}"
+        new = theirs[0] @ (our_counts == 0) - source.novelty
         if new > found[0] and not source.is_coarse:
             return FeatureBalance(name, float(new), float(max(new, found[1])), "new levels")
-    if source.kind == "category" or (source.kind == "number" and not (target.values % 1 > 0).any()):
-        scattered = _scattered_gaps(
-            gaps, theirs["counts"] + ours["counts"], theirs["noise"] + ours["noise"]
-        )
-        if scattered[0] > 1.5 * found[0] + 0.02:
-            change = "other levels are common"
-        found = np.where(scattered > 1.5 * found + 0.02, scattered, found)
-    return FeatureBalance(
-        name, float(found[0]), float(found[1]), change if found[0] > 1e-9 else "the same"
-    )
+    if source.kind != "words" and not (target.values % 1 > 0).any():
+        scattered = _scattered_gaps(gaps, counts, our_noise + their_noise)
+        is_larger = scattered > 1.5 * found + 0.02
+        found = np.where(is_larger, scattered, found)
+        change = "other levels are common" if is_larger[0] else change
+    before, after = found.tolist()
+    return FeatureBalance(name, before, after, change if before > 1e-9 else "the same")
 
 
 def _number_gaps(values: Array, shares: Array) -> tuple[Array, str]:
@@ -180,9 +174,8 @@ def _number_gaps(values: Array, shares: Array) -> tuple[Array, str]:
     if np.isnan(values[-1]) and abs(shares[0, -1]) > found[0] / 2:
         return found, "more often missing" if shares[0, -1] > 0 else "less often missing"
     if min(lower, higher) > found[0] / 3:
-        return found, "more spread out" if gaps[0].argmax() < gaps[
-            0
-        ].argmin() else "less spread out"
+        is_wider = gaps[0].argmax() < gaps[0].argmin()
+        return found, "more spread out" if is_wider else "less spread out"
     return found, "lower" if lower > higher else "higher"
 
 

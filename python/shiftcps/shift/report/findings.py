@@ -102,7 +102,7 @@ def shortages(worth: float, unbounded: float, tails: int, has_groups: bool) -> I
 
 
 def doubts(learnt: LearntRatio) -> Iterator[Finding]:
-    """Find a ratio that had too few rows to learn from."""
+    """Find a ratio that had too few rows to learn from, or that passes over a part of the shift."""
     if learnt.n_target < _ENOUGH_TARGET_ROWS:
         yield Finding(
             "few_target_rows",
@@ -114,6 +114,13 @@ def doubts(learnt: LearntRatio) -> Iterator[Finding]:
             "noisy_ratio",
             "The shift is spread over too many levels or columns for these rows to pin down, so "
             "part of it may stay uncorrected. Give more rows, or coarser features.",
+        )
+    if learnt.rescued > 2 * overlap.TOLERATED_UNBOUNDED:
+        yield Finding(
+            "smoothed",
+            f"In fine detail, {learnt.rescued:.0%} of the target rows resemble very few source "
+            "rows. The ratio passes over that detail, so coverage may be off if it bears on the "
+            "label. Label some target rows to check.",
         )
 
 
@@ -130,7 +137,7 @@ def repeats(source: Any, target: Any, numbers: Indices) -> Iterator[Finding]:
     is_target, asked = np.arange(len(points)) >= source.shape[0], np.s_[:: 1 + len(points) // 500]
     near = NearestNeighbors(n_neighbors=36, algorithm="brute").fit(points).kneighbors(points[asked])
     strangers = is_target[near[1]] != is_target[asked, None]
-    if strangers[:, 1].mean() < strangers[:, 26:].mean() / 2 - 0.02:
+    if strangers[:, 1].mean() < strangers[:, 26:].mean() / 2 - is_target.var() / 3:
         yield Finding(
             "repeated_rows",
             "The rows come in clumps, as the visits of one patient do, and each clump looks like a "

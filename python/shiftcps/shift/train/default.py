@@ -16,13 +16,14 @@ from ...ratios.model import RatioModel
 from ...ratios.support import Support
 from .boosting import boost
 from .levels import are_codes, level_effects
-from .limits import link, trust
+from .limits import link, steepened_link, trust
 from .logistic import Logistic, hessian
 from .samples import Pooled
 from .terms import Features, Shape, Terms
 from .wide import reduce
 
 _SELECTED_PENALTY = 0.5
+_SHARP = 0.025
 _SELECTION_CELLS = 3_000_000
 #: The log evidence that ridge terms need, if nothing else has moved and if something has.
 _RIDGE_EVIDENCE = (2.0, 0.5)
@@ -42,6 +43,7 @@ class Trained(NamedTuple):
     model: RatioModel
     description: str
     held_out: Array | None
+    rescued: float
 
 
 def train(pooled: Pooled, columns: Columns, support: Support, rng: np.random.Generator) -> Trained:
@@ -59,20 +61,21 @@ def train(pooled: Pooled, columns: Columns, support: Support, rng: np.random.Gen
     coefficients, own = search.flexible()
     logits = search.logits(coefficients)
 
-    lookups = []
+    lookups, of_terms = [], logits
     coded = {column: cells for column, cells in inputs.items() if are_codes(cells)}
     for column, cells in (categories | coded).items():
         if found := level_effects(pooled, column, cells, logits):
             lookups.append(found[0])
             logits, own = logits + found[0](cells), own + found[1]
 
+    by_level = logits - of_terms
     boosted, split_on = None, features.where(Shape.SCORE, Shape.FLAG)
     if pooled.has_safe_folds and len(split_on):
         boosted = boost(pooled, features.values[split_on], logits, rng)
     if boosted:
         logits, own = logits + boosted.fitted, own + boosted.fitted - boosted.held_out
 
-    share, plain = trust(pooled, logits, search.plain, search.imbalance)
+    share, plain, rescued = trust(pooled, logits, by_level, search.plain, search.imbalance)
     if share < 1:
         coefficients = share * coefficients + (1 - share) * plain
         logits, own = share * logits + (1 - share) * search.logits(plain), share * own
@@ -110,12 +113,16 @@ def train(pooled: Pooled, columns: Columns, support: Support, rng: np.random.Gen
         np.append(kept.searchsorted(pairs.right), np.full(len(added), -1)),
         np.append(coefficients[used[terms.shape == Shape.PAIR]], np.ones(len(added))),
         trees and replace(trees, feature=kept.searchsorted(trees.feature)),
-        *link(pooled, scores),
+        *(
+            steepened_link(pooled, scores, scores - own)
+            if trees and share == 1
+            else link(pooled, scores)
+        ),
         support,
     )
     description = "logistic and boosted trees" if trees else "logistic"
     held_out = scores - own if own.any() or projection.weights.size else None
-    return Trained(model, "constant" if is_constant else description, held_out)
+    return Trained(model, "constant" if is_constant else description, held_out, rescued)
 
 
 class _Search:
@@ -150,6 +157,10 @@ class _Search:
         penalty, coefficients = np.full(len(shape), np.inf), np.zeros(len(shape))
         penalty[chosen], coefficients[chosen] = selected[chosen], start
         coefficients, design = self._fit(penalty, coefficients)
+        # Coefficients that grow this large against their penalty trace a sharp edge of the source.
+        if penalty[chosen] @ coefficients[chosen] ** 2 > _SHARP * max(len(pooled), 2000):
+            penalty[chosen] /= 100
+            coefficients, design = self._fit(penalty, coefficients)
         logits = coefficients[np.isfinite(penalty)] @ design
 
         # A flag varies much less than a score, so the same effect needs a larger slope.

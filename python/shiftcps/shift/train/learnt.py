@@ -50,6 +50,8 @@ class LearntRatio:
     share_without_overlap: float
     #: How much more `separation` it gives the rows that it was trained on than it would new ones.
     optimism: float
+    #: The share of the target whose intervals are finite only since a sharper model was blunted.
+    rescued: float
 
     def __call__(self, X: Any, argument: str = "X") -> Array:
         """Return the (m,) ratios of the rows."""
@@ -98,9 +100,10 @@ def learn_ratio(
         columns,
     )
     function: TableRatio | TextRatio | ClassifierRatio
+    rescued = 0.0
     if options.classifier is None:
         with one_thread("blas", "openmp"):
-            (model, description, held_out), texts = _default(schema, columns, pooled, rng)
+            (model, description, held_out, rescued), texts = _default(schema, columns, pooled, rng)
         reads_words = (model.columns >= schema.width).any()
         function = TextRatio(schema, model, texts) if reads_words else TableRatio(schema, model)
     else:
@@ -110,7 +113,9 @@ def learn_ratio(
     far, optimism = _judged(function, pooled, held_out)
     groups, digest = pooled.target.groups, int(hashed(theirs, columns).sum())
     size = len(pooled.target.weights) if groups is None else int(groups.max()) + 1
-    return LearntRatio(function, options, description, columns, size, digest, far, optimism)
+    return LearntRatio(
+        function, options, description, columns, size, digest, far, optimism, rescued
+    )
 
 
 def auc(source: Array, target: Array, source_weights: Array, target_weights: Array) -> float:
