@@ -13,8 +13,9 @@ from .._typing import Array, Indices
 from ..ratios.maps import Map, Maps
 from ..shapes.shape import between_rows
 
-#: A number's effect bends at the middle three quantiles. It runs on past the outer ones for twice
-#: their distance from the next, and is then level, so that a wild value does no harm.
+#: A number's effect bends at the middle three quantiles. It runs on past the outer ones for three
+#: times their distance from the next, which is most of the way to a thin tail's fence. It is then
+#: level, so that a wild value does no harm.
 _QUANTILES = (0.002, 0.02, 0.2, 0.5, 0.8, 0.98, 0.998)
 #: A category needs this many units for a position of its own, so none singles out a row.
 _LEAST_UNITS = 5
@@ -62,7 +63,7 @@ def number_input(column: int, values: Array, *, logarithmic: bool = False) -> In
     finite = values[np.isfinite(values)]
     found = np.quantile(finite if len(finite) else [0.0], _QUANTILES, method="nearest")
     if not logarithmic:
-        found[[0, -1]] += 2 * (found[[0, -1]] - found[[1, -2]])
+        found[[0, -1]] += 3 * (found[[0, -1]] - found[[1, -2]])
     knots = np.unique(np.delete(found, [1, -2]))
     count, has_gaps = len(knots), bool(np.isnan(values).any())
     sizes = np.log(np.maximum(knots, 1e-4 * knots[-1] + 1e-300)) if logarithmic else knots
