@@ -19,8 +19,6 @@ from .forest import grow
 #: Trees of a bounded size gain nothing from more rows or columns.
 _MOST_ROWS, _MOST_COLUMNS = 30_000, 64
 _PAIRS, _LEAF = 24, 4
-#: How many rows' worth of belief holds the target's blend to the source's.
-_PRIOR_ROWS = 20.0
 
 
 class Features(NamedTuple):
@@ -99,12 +97,17 @@ def class_targets(truth: Array, probabilities: Array) -> Array:
 
 
 def learn_blend(
-    forest: Averager, own: Array, truth: Array, weights: Array | None, multilabel: bool = False
+    forest: Averager,
+    own: Array,
+    truth: Array,
+    weights: Array | None,
+    multilabel: bool = False,
+    prior_rows: float = 20.0,
 ) -> Blended:
     """Blend a model's `own` held-out probabilities with a forest of the (n, classes) `truth`.
 
     The blend is fitted to the source first, and moves from there as far as the rows that
-    `weights` favour are many enough to show.
+    `weights` favour outnumber `prior_rows`.
     """
     rarest = np.maximum(truth.mean(axis=0), 1 / len(truth)).min()
     floors = np.array([1e-6, min(0.01, rarest / 10)])
@@ -114,7 +117,7 @@ def learn_blend(
     start = np.r_[0.5, 0.5, np.zeros(truth.shape[1])]
     found = _most_likely(sources, truth, np.ones(len(truth)), start, 1.0, multilabel)
     if weights is not None:
-        found = _most_likely(sources, truth, weights, found, _PRIOR_ROWS, multilabel)
+        found = _most_likely(sources, truth, weights, found, prior_rows, multilabel)
     blend = ClassBlend(forest.maps, forest.trees, floors, found[:2], found[2:], multilabel)
     return Blended(blend, blend.blended(own, forest.held_out))
 

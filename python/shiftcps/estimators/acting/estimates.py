@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from ..fitting.fitted import Fitted, Recipe
     from ..fitting.records import HeldOut
 
+#: The weights correct the estimate afterwards, so the model leans on them only where rows are many.
+_PRIOR_ROWS = 400.0
+
 
 class Question(NamedTuple):
     """The checked arguments of ``estimate_score``, with the held-out source rows."""
@@ -90,7 +93,9 @@ def class_score(question: Question, metric: Metric, truth: Mask, answers: Answer
     forest = learn_averages(sides.features, marks, class_order(own), rng, sides.logs[0][None])
     ratios, weights, _ = sides.source
     cap = first_cap(ratios, sides.features.units)
-    blend, held_out = learn_blend(forest, own, marks, weights * (cap / np.maximum(ratios, cap)))
+    blend, held_out = learn_blend(
+        forest, own, marks, weights * (cap / np.maximum(ratios, cap)), prior_rows=_PRIOR_ROWS
+    )
     chances = np.vstack(
         [held_out, blend.blended(its, forest(sides.target_cells, sides.logs[1][None]))]
     )
