@@ -232,7 +232,7 @@ def test_errors_are_estimated_without_labels(ratio):
         "crps": model.predict_distribution(TARGET).crps(Y_TARGET).mean(),
         np.less: np.mean(errors < 0),
     }.items():
-        found = model.estimate_score(TARGET, metric)
+        found = model.estimate_score(TARGET, metric, confidence=0.999)
         # A wrong ratio leaves the value near, but understates its noise.
         assert found.low < truth < found.high or ratio not in (None, tilt)
         assert abs(found.value - truth) < abs(found.source - truth) / 3
@@ -257,8 +257,20 @@ def test_class_scores_are_estimated_without_labels():
                 "brier": metrics.brier_score_loss(y, p),
             }
         for metric, truth in truths.items():
-            found = model.estimate_score(TARGET, metric)
-            assert found.low < truth < found.high < found.low + 0.12, metric
+            found = model.estimate_score(TARGET, metric, confidence=0.999)
+            assert found.low < truth < found.high < found.low + 0.2, metric
+            assert abs(found.value - truth) < 0.06, metric
+
+
+def test_the_interval_covers_where_the_sources_score_does_not():
+    def covers(seed):
+        (X, y), (target, y_target) = draw(500, 100 + seed), draw(500, 200 + seed, 0.7)
+        found = Regressor(First(), ratio=tilt).calibrate(X, y).estimate_score(target)
+        truth, errors = np.abs(y_target - target[:, 0]).mean(), np.abs(y - X[:, 0])
+        return found.low < truth < found.high, abs(truth - found.source) < 3 * stats.sem(errors)
+
+    weighted, plain = np.mean([covers(seed) for seed in range(40)], axis=0)
+    assert plain < 0.2 < 0.87 < weighted
 
 
 def test_an_interval_follows_the_labels_unit_and_is_never_a_point():

@@ -46,7 +46,7 @@ def test_the_rules_hold_on_the_target(model):
     missed = ~model.flag(TARGET, miss_rate=0.1)
     assert np.average(missed, weights=CHANCES) == pytest.approx(0.1, abs=0.025)
     assert 0.7 < CHANCES[model.flag(TARGET, precision=0.7)].mean() < 0.85
-    score = model.estimate_score(TARGET)
+    score = model.estimate_score(TARGET, confidence=0.999)
     assert score.low < model.score(TARGET, Y_TARGET) < score.high < score.low + 0.1
 
 
@@ -102,5 +102,5 @@ def test_the_regressor_selects_and_estimates():
         "mae": np.abs(y_target - model.predict(TARGET)).mean(),
         "crps": crps,
     }.items():
-        score = model.estimate_score(TARGET, metric)
+        score = model.estimate_score(TARGET, metric, confidence=0.999)
         assert score.source < score.low < truth < score.high

@@ -175,9 +175,9 @@ def estimate(
         low, high = -inf, inf
     figures = unit * np.array([value, low, high, modelled.source])
     if not callable(metric):
-        figures = figures.clip(0, 1 if metric in SHARES else inf) ** (
-            0.5 if metric == "rmse" else 1
-        )
+        figures = figures.clip(0, 1 if metric in SHARES else inf)
+    if metric == "rmse":
+        figures = np.sqrt(figures)
     value, low, high, on_source = figures.tolist()
     name = metric if isinstance(metric, str) else getattr(metric, "__name__", "loss")
     return ScoreEstimate(name, value, low, high, confidence, on_source, size, findings)
@@ -188,10 +188,6 @@ def _findings(beyond: float, size: float) -> tuple[Finding, ...]:
         cause = f"{beyond:.0%} of the target lies where the source has no rows"
         return (Finding("no_overlap", f"The overlap is too poor to tell: {cause}."),)
     if size < FEWEST_ROWS:
-        cause = f"the held-out rows are worth {size:.1f} target rows"
-        return (
-            Finding(
-                "too_few_rows", f"There are too few rows, or too little overlap, to tell: {cause}."
-            ),
-        )
+        message = f"There are too few rows, or too little overlap, to tell: in effect {size:.1f}."
+        return (Finding("too_few_rows", message),)
     return ()

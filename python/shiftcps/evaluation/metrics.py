@@ -9,7 +9,6 @@ import numpy as np
 
 from .._inputs import floats, options
 from .._reports import Finding
-from .._reports import table as table
 from .sampling import Sample, ks_distance
 from .summary import Summary
 
