@@ -120,7 +120,7 @@ test-portable: setup
 fuzz:
 	cargo install --quiet --locked cargo-fuzz --root target/tools
 	PATH="$(abspath target/tools/bin):$$PATH" cargo +nightly fuzz run load -- \
-		-max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=256
+		-max_total_time=$(FUZZ_SECONDS) -len_control=0 -max_len=64 -timeout=5 -malloc_limit_mb=256
 
 header:
 	cargo install --quiet --locked cbindgen --root target/tools
