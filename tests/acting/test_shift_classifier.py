@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit
+from scipy.special import expit, ndtr
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from shiftcps import InsufficientCalibrationWarning, ShiftClassifier, ShiftRegressor
@@ -42,12 +42,27 @@ def test_probabilities_are_calibrated_for_the_target(model):
 
 def test_the_rules_hold_on_the_target(model):
     assert model.evaluate(TARGET, Y_TARGET).coverage == pytest.approx(0.9, abs=0.025)
-    assert 0.9 < model.predict_set(TARGET, delta=0.05)[np.arange(3000), Y_TARGET * 1].mean() < 0.96
+    assert 0.9 < model.predict_set(TARGET, delta=0.05)[np.arange(3000), Y_TARGET * 1].mean() < 0.98
     missed = ~model.flag(TARGET, miss_rate=0.1)
     assert np.average(missed, weights=CHANCES) == pytest.approx(0.1, abs=0.025)
     assert 0.7 < CHANCES[model.flag(TARGET, precision=0.7)].mean() < 0.85
     score = model.estimate_score(TARGET, confidence=0.999)
     assert score.low < model.score(TARGET, Y_TARGET) < score.high < score.low + 0.1
+
+
+def test_the_cap_on_the_weights_does_not_reach_the_miss_rate():
+    def missed(seed):
+        rng = np.random.default_rng(seed)
+        X, target = (rng.normal([0, move], size=(1500, 2)) for move in (0, 1.5))
+        own, chances = (ndtr(2 * (x[:, 0] - x[:, 1]) / np.exp(x[:, 1] / 2)) for x in (X, target))
+        model = ShiftClassifier(LogisticRegression(), cv=2, ratio=tilt, random_state=0)
+        flags = model.fit(X, rng.random(1500) < own).flag(target, miss_rate=0.1)
+        return np.average(~flags, weights=chances)
+
+    def tilt(X):
+        return np.exp(1.5 * X[:, 1])
+
+    assert 0.03 < np.mean([missed(seed) for seed in range(10)]) < 0.115
 
 
 def test_a_saved_one_answers_alike_on_either_backend(model, monkeypatch):

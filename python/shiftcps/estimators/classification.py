@@ -13,7 +13,7 @@ from .._inputs.rows import row_hashes
 from .._typing import Array, Mask, Vector
 from ..distributions import ClassSystem, row_uniforms
 from ..evaluation.class_metrics import SetEvaluation, evaluate_sets
-from .acting.assured import draw, score_limits, warn_of_safe_answers
+from .acting.assured import draw, score_limits, uncapped, warn_of_safe_answers
 from .acting.classifier import ActingClassifier
 from .fitting.source import checked_rows
 from .models.classes import ClassModel, class_labels
@@ -188,7 +188,7 @@ class SetClassifier(ClassifierMixin, ActingClassifier):
         -------
         ndarray of bool, of shape (m, classes)
         """
-        fitted = self._fitted()
+        fitted = self._fitted() if delta is None else uncapped(self._fitted())
         if sample := draw(fitted, delta, ratio_bound, self.random_state):
             if smoothing:
                 raise ValueError("smoothing makes the average coverage exact, so it excludes delta")

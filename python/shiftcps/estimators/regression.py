@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 
 from .._inputs import floats, options
 from ..evaluation.metrics import evaluate
-from .acting.assured import assured_intervals, draw
+from .acting.assured import assured_intervals, draw, uncapped
 from .acting.regressor import ActingRegressor
 from .fitting.source import checked_rows
 from .joint import Joint, for_each_output, has_several_outputs
@@ -118,7 +118,8 @@ class DistributionRegressor(RegressorMixin, ActingRegressor):
             If an end is infinite.
         """
         options.choice(kind, "kind", ("central", "symmetric", "shortest"))
-        if sample := draw(fitted := self._fitted(), delta, ratio_bound, self.random_state):
+        fitted = self._fitted() if delta is None else uncapped(self._fitted())
+        if sample := draw(fitted, delta, ratio_bound, self.random_state):
             self._check_split(fitted, "delta")
             rows = fitted.test_rows(X, likelihood_ratios)
             ranged = self._answer(fitted, rows).within(*fitted.y_range).within(y_min, y_max)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,17 @@ class Draw(NamedTuple):
     bound: float | None
     delta: float
     rng: np.random.Generator
+
+
+def uncapped(fitted: Fitted) -> Fitted:
+    """Lift a cap on the weights. It was chosen for average coverage, and would bias other risks."""
+    if not isinstance(ratio := fitted.ratio, TemperedRatio) or ratio.pooling:
+        return fitted
+    lifted = replace(ratio.tempering, cap=ratio.tempering.limit)
+    before, after = (each.capped(ratio.before_cap) for each in (ratio.tempering, lifted))
+    factors = after / np.where(before > 0, before, 1.0)
+    ratios, weights = (factors * np.asarray(each) for each in (fitted.ratios, fitted.weights))
+    return replace(fitted, ratio=replace(ratio, tempering=lifted), ratios=ratios, weights=weights)
 
 
 def draw(fitted: Fitted, delta: Any, ratio_bound: Any, random_state: RandomState) -> Draw | None:

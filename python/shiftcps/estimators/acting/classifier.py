@@ -12,7 +12,7 @@ from ...acting.metrics import Answers, check_metric, positive_column
 from ..base import ShiftEstimator
 from ..fitting.source import Target
 from ..models.multilabel import truth_of
-from .assured import RATE, draw, row_weights, warn_of_safe_answers
+from .assured import RATE, draw, row_weights, uncapped, warn_of_safe_answers
 from .estimates import Question, class_score
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class ActingClassifier(ShiftEstimator):
         >>> model.flag([[-2.0], [0.0], [2.0]], precision=0.8)
         array([False, False,  True])
         """
-        fitted = self._fitted()
+        fitted = uncapped(self._fitted())
         if (miss_rate is None) == (precision is None):
             raise ValueError("give exactly one of miss_rate and precision")
         name, level = ("miss_rate", miss_rate) if precision is None else ("precision", precision)
@@ -168,7 +168,7 @@ class ActingClassifier(ShiftEstimator):
         True
         """
         check_metric(metric, classifies=True)
-        fitted = self._fitted()
+        fitted = uncapped(self._fitted())
         target = Target(X_target, None, target_groups, target_weight, None, likelihood_ratios)
         question, model = Question.of(self._recipe(), fitted, target, confidence), fitted.models[0]
         held, X = question.held, question.target.X

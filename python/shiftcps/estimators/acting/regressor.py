@@ -14,7 +14,7 @@ from ..base import ShiftEstimator
 from ..fitting.fitted import TestRows
 from ..fitting.source import Target, checked_rows
 from ..joint import Joint
-from .assured import RATE, warn_of_safe_answers
+from .assured import RATE, uncapped, warn_of_safe_answers
 from .estimates import Question, mean_loss
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class ActingRegressor(ShiftEstimator):
         >>> model.select([[-1.0], [0.0], [2.0]], above=1.0)
         array([False, False,  True])
         """
-        fitted, fdr = self._fitted(), floats.scalar(fdr, "fdr", RATE)
+        fitted, fdr = uncapped(self._fitted()), floats.scalar(fdr, "fdr", RATE)
         if (above is None) == (below is None):
             raise ValueError("give exactly one of above and below")
         sign, name, limit = (1, "above", above) if below is None else (-1, "below", below)
@@ -157,7 +157,7 @@ class ActingRegressor(ShiftEstimator):
         (0.5, 0.8)
         """
         check_metric(metric, classifies=False)
-        self._held_out(fitted := self._fitted(), "estimate_score")
+        self._held_out(fitted := uncapped(self._fitted()), "estimate_score")
         target = Target(X_target, None, target_groups, target_weight, None, likelihood_ratios)
         question = Question.of(self._recipe(), fitted, target, confidence)
         held, X = question.held, question.target.X

@@ -48,6 +48,8 @@ class TemperedRatio(Ratio):
 
     schema: Schema = field(repr=False)
     tempering: Tempering = field(repr=False)
+    #: The calibration rows' weights as test rows, before the cap.
+    before_cap: Array = field(repr=False)
 
     def weights(self, X: Any, given: Any) -> Array:
         """Return the weights of test rows."""
@@ -123,7 +125,9 @@ class Screened(NamedTuple):
             tempering = temper(self.ratios, misses, rows.units, support, weights * per_ratio, seen)
         factors = tempering.capped(self.ratios) * per_ratio
         return weighed._replace(
-            ratio=TemperedRatio(**vars(ratio), schema=rows.schema, tempering=tempering),
+            ratio=TemperedRatio(
+                **vars(ratio), schema=rows.schema, tempering=tempering, before_cap=self.ratios
+            ),
             ratios=ratios * factors,
             weights=weights * factors,
         )
