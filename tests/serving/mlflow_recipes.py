@@ -3,15 +3,14 @@
 import re
 from pathlib import Path
 
-import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-import skops.io
 from sklearn.linear_model import LogisticRegression, QuantileRegressor, Ridge
 
 import shiftcps
 
+mlflow, skops = (pytest.importorskip(name) for name in ("mlflow", "skops.io"))
 pytestmark = pytest.mark.filterwarnings("ignore::shiftcps.InsufficientCalibrationWarning")
 MANUAL = Path(__file__).parents[2] / "docs" / "mlflow.md"
 
@@ -45,7 +44,7 @@ def test_an_estimator_survives_the_default_format(model, rows, tmp_path):
     query = next(n for n in ("predict_set", "predict_interval", "predict") if hasattr(model, n))
     arms = [X.b > 0] if isinstance(model, shiftcps.TreatmentEffectRegressor) else []
     model.fit(X, y > 0 if query == "predict_set" else y, *arms, X_target=X + 0.3)
-    trusted = skops.io.get_untrusted_types(data=skops.io.dumps(model))
+    trusted = skops.get_untrusted_types(data=skops.dumps(model))
     mlflow.sklearn.save_model(
         model, tmp_path / "m", skops_trusted_types=trusted, pip_requirements=[]
     )

@@ -59,11 +59,11 @@ def column_of(series: Any) -> Column:
 
 def categorical(values: Any) -> Column:
     """Open a categorical array of pandas, whose code for a missing value is -1."""
-    levels, codes = values.categories, values.codes
-    if len(codes) < len(levels):  # Each level is hashed, so leave out those that are not used.
-        used, codes = np.unique(codes, return_inverse=True)
-        levels, codes = levels[used[used >= 0]], codes - np.count_nonzero(used < 0)
-    return Column(_objects([*levels.tolist(), None]), codes, True)
+    codes = values.codes
+    if 8 * len(codes) < len(values.categories) or len(codes) == 1:  # Hash no level in vain.
+        rows = np.arange(len(codes))
+        return Column(_objects([values[row] for row in rows.tolist()]), rows, True)
+    return Column(_objects([*values.categories.tolist(), None]), codes, True)
 
 
 def kind_of(column: Column, other: Column | None) -> Kind:

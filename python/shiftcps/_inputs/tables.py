@@ -102,6 +102,9 @@ class Schema:
 
     def read_in_place(self, X: Any, argument: str, columns: Indices) -> Any:
         """Return cells of the full width and in any layout, of which only `columns` are read."""
+        is_matrix = type(X) is np.ndarray and X.shape[1:] == (self.width,) and not self.inputs
+        if is_matrix and X.dtype == np.float64 and self._all_numbers:
+            return X
         if is_sparse(table := self._open_to_read(X, argument)):
             return self.read(table, argument)
         is_plain = self._all_numbers and _is_numeric(table)
@@ -123,7 +126,7 @@ class Schema:
 
     def _cells(self, table: Any, at: int, argument: str) -> Array:
         try:
-            return cells_of(_column(table, at), self.kinds[at])
+            return cells_of(_column(table, at, self.names), self.kinds[at])
         except TypeError as error:
             raise ValueError(
                 f"Column {self.name(at)!r} holds {describe(self.kinds[at])} in the source rows, "
@@ -211,14 +214,15 @@ def _is_numeric(table: Any) -> bool:
     return _is_matrix(table) and table.dtype.kind in "biuf"
 
 
-def _column(table: Any, at: int) -> Column:
+def _column(table: Any, at: int, names: tuple[Hashable, ...] | None = None) -> Column:
     if not _is_matrix(table):
+        name = (names or table.columns)[at]
         # Going round narwhals for pandas' usual columns halves the time of a small batch.
         if hasattr(native := table.to_native(), "iloc"):
-            values = native[native.columns[at]].array
+            values = native[name].array
             if hasattr(values, "categories"):
                 return categorical(values)
             if type(values).__name__ == "NumpyExtensionArray" and values.dtype.kind in "biuf":
                 return Column(np.asarray(values))
-        return column_of(table.get_column(table.columns[at]))
+        return column_of(table.get_column(name))
     return column_of(dense(table[:, [at]])[:, 0] if is_sparse(table) else table[:, at])

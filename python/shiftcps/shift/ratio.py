@@ -130,7 +130,8 @@ class LikelihoodRatioEstimator(AnyTableMixin, BaseEstimator):
         A row far outside the source's range, or of a new category under the default model, gets a
         ratio of up to 1e12, which makes its interval unbounded.
         """
-        return self.predict_unclipped(X).clip(*self.clip_)
+        ratios = self.predict_unclipped(X)
+        return ratios if self.clip_ == (0, np.inf) else ratios.clip(*self.clip_)
 
     def predict_unclipped(self, X: Any) -> Array:
         """Return the ratio of each row of `X` before `clip`, of shape (m,)."""
