@@ -115,9 +115,10 @@ def test_hashes_are_equal_for_equal_rows_in_any_form(X):
     np.testing.assert_array_equal(row_hashes(sparse.csr_array(X)), hashes)
 
 
+@pytest.mark.parametrize("levels", [np.arange(39).astype(str), np.arange(1, 40, dtype="f4") / 7])
 @pytest.mark.parametrize("rows", [0, 1, 2, 40])
-def test_reading_in_place_gives_the_same_cells_for_few_rows_of_many_levels(rows):
-    words = pd.Categorical([None, *(f"shop {at}" for at in range(39))])
+def test_reading_in_place_gives_the_same_cells_for_few_rows_of_many_levels(rows, levels):
+    words = pd.Categorical.from_codes(np.arange(-1, 39), levels)
     frame = pd.DataFrame({"skipped": 1.0, "shop": words, "count": range(40), "open": True})
     schema, columns = Schema.of(frame), np.array([1, 2, 3])
     cells = schema.read_in_place(frame[:rows], "X", columns)

@@ -1,5 +1,6 @@
 """Exported files in other readers, and after damage."""
 
+import ctypes
 import json
 import os
 import shutil
@@ -119,6 +120,23 @@ def test_c_agrees_with_the_estimator_on_real_rows(serve_in_c, wages, tmp_path):
     assert 0 < np.isinf(expected[:, 1]).mean() < 0.5
     printed = serve_in_c(tmp_path / "model.npz", new.to_numpy()).stdout
     np.testing.assert_allclose(np.loadtxt(printed.splitlines()), expected, rtol=1e-9)
+
+    # The example does not share a handle, ask for quantiles or pass a null pointer.
+    suffix = "dylib" if sys.platform == "darwin" else "so"
+    c = ctypes.CDLL(str(ROOT / "target" / "debug" / f"libshiftcps_c.{suffix}"))
+    first, shared, found = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_double()
+    assert c.shiftcps_load(bytes(tmp_path / "model.npz"), ctypes.byref(first)) == 0
+    assert c.shiftcps_share(first, ctypes.byref(shared)) == 0
+    c.shiftcps_free(first)
+    levels = [0.05, 0.5, 0.9]
+    quantiles = model.predict_distribution(new).quiet().quantile(levels)
+    for cells, own in zip(model.fitted_.schema.read(new), quantiles, strict=True):
+        row = (ctypes.c_size_t * 8)(cells.ctypes.data, len(cells))
+        for level, quantile in zip(map(ctypes.c_double, levels), own, strict=True):
+            assert c.shiftcps_quantile(shared, row, level, ctypes.byref(found)) == 0
+            assert found.value == pytest.approx(quantile, rel=1e-9)
+    assert c.shiftcps_quantile(shared, None, level, ctypes.byref(found)) == 4
+    c.shiftcps_free(shared)
 
 
 @pytest.mark.once

@@ -138,8 +138,8 @@ def text_of(value: Any) -> str:
     if _is_blank(value):
         return MISSING_TEXT
     # Integer codes turn into floats as soon as a column has a gap.
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
+    if isinstance(value, float | np.floating):
+        return str(int(value) if float(value).is_integer() else float(value))
     return str(value)
 
 

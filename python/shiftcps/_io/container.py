@@ -84,9 +84,11 @@ def _copy_access(old: Path, new: Path) -> None:
         status = old.stat()
         with suppress(PermissionError):
             os.chown(new, status.st_uid, -1)
-        # Under another group the same mode would open the file to other people, so this must work.
-        if new.stat().st_gid != status.st_gid:
-            os.chown(new, -1, status.st_gid)
+        # If the group has rights of its own, the same mode under another would move them.
+        has_own_rights = (status.st_mode >> 3 ^ status.st_mode) & 0o7
+        with suppress(*(() if has_own_rights else (PermissionError,))):
+            if new.stat().st_gid != status.st_gid:
+                os.chown(new, -1, status.st_gid)
     shutil.copymode(old, new)
 
 
