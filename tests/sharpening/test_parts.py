@@ -203,6 +203,13 @@ def test_a_near_copy_of_the_cause_is_not_cleared():
     assert sorted(screened(cells, cause + NOISE, cells + np.array([5, 0])).matter) == [0, 1]
 
 
+def test_a_column_that_barely_varies_is_not_cleared_unless_it_only_marks_the_sample():
+    source = np.column_stack([ROWS < 9, 0 * ROWS, 0 * ROWS]).astype(float)
+    target = np.column_stack([ROWS < 999, ROWS < 999, 1 + 0 * ROWS]).astype(float)
+    found = screened(source, NOISE, target)
+    assert (sorted(found.matter), found.left_out.tolist()) == ([0, 1], [2])
+
+
 def test_noise_seldom_matters_with_groups_but_often_if_they_are_ignored():
     groups = ROWS // 10
     cells = np.random.default_rng(8).normal(size=(200, 40))[groups]

@@ -32,6 +32,8 @@ _BINS, _MOST_LEVELS = 16, 16
 #: A column is costly if weighting on it alone would leave under one in this many rows' worth.
 _COSTLY = 3.0
 _NEW_SHARE = 0.05
+#: A costly column cannot be cleared if this share of the source's rows have one value of it.
+_ALIKE = 0.8
 
 
 class Relevance(NamedTuple):
@@ -71,10 +73,11 @@ def relevance(
     values = dense(cells[:, columns]).T
     is_level = np.isin(np.array(kinds)[columns], ["category", "other"])
     encoded = [_encode(*column) for column in zip(values, is_level, strict=True)]
-    costly = np.zeros(len(columns), bool)
+    costly, untested = np.zeros((2, len(columns)), bool)
     if target_cells is not None:
         others = dense(target_cells[_sample(target_cells.shape[0], rng)][:, columns]).T
         costly[:] = [_is_costly(*column) for column in zip(values, others, is_level, strict=True)]
+        untested[costly] = list(map(_barely_varies, values[costly], others[costly]))
 
     tests = _Tests(targets[rows], units)
     alone = np.array([tests.log_p(each) for each in encoded])
@@ -90,7 +93,7 @@ def relevance(
             found[at] = min(found[at], alone[at])
         if found[at] < threshold:
             tests.explain(encoded[at].basis)
-    matters: Mask = found < threshold
+    matters: Mask = (found < threshold) | untested
     ranking = np.lexsort([found + alone, ~matters])
     is_out = (costly & ~matters)[ranking]
     ranked = columns[ranking]
@@ -209,6 +212,17 @@ def _is_costly(source: Array, target: Array, is_level: bool) -> bool:
         return True
     pairs = (its * (its - 1) / (mine + 1)).sum()
     return bool(pairs * len(source) / len(target) ** 2 > _COSTLY)
+
+
+def _barely_varies(source: Array, target: Array) -> bool:
+    """Tell a column whose source rows are too alike to show what its other values do.
+
+    One that is constant, and has that value in next to no target row, only marks the sample.
+    """
+    values, counts = np.unique(source, return_counts=True)
+    usual = values[counts.argmax()]
+    kept = np.mean(np.isnan(target) if np.isnan(usual) else target == usual)
+    return bool(counts.max() > _ALIKE * len(source) and (len(values) > 1 or kept > _NEW_SHARE))
 
 
 def _normal_scores(values: Array) -> Array:
