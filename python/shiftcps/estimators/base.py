@@ -23,7 +23,7 @@ from .fitting.fitted import Fitted, Recipe
 from .fitting.source import Source, Target, accept_rows, checked_rows, group_keys
 from .fitting.weighing import untrained_ratio
 from .pipelines import check_pipeline
-from .wrapped.calls import in_training_order
+from .wrapped.calls import in_training_order, refuse_misspelt
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -108,6 +108,7 @@ class ShiftEstimator(BaseEstimator, metaclass=ABCMeta):
         -------
         self
         """
+        refuse_misspelt(fit_params, self.fit)
         target = Target(
             X_target, y_target, target_groups, target_weight, target_means, likelihood_ratios
         )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from .._inputs.options import RandomState
     from .acting.assured import Draw
-    from .fitting.fitted import Fitted, TestRows
+    from .fitting.fitted import AskedRows, Fitted
     from .fitting.scoring import Scored
     from .fitting.weighing import Weighed
 
@@ -266,7 +266,7 @@ class SetClassifier(ClassifierMixin, ActingClassifier):
         return np.asarray(_admit_unknown(fitted, p_values).min(axis=1))
 
 
-def _assured_sets(fitted: Fitted, rows: TestRows, sample: Draw, confidence: float) -> Mask:
+def _assured_sets(fitted: Fitted, rows: AskedRows, sample: Draw, confidence: float) -> Mask:
     held, (conformity, by_class) = (
         fitted.calibration,
         (fitted.system.conformity, fitted.system.by_class),

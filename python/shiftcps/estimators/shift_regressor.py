@@ -10,13 +10,12 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from .._inputs import options
-from ..ratios.model import read_columns
 from ..ratios.support import UNSUPPORTED
 from ..sharpening import labels
 from ..sharpening.relevance import regression_targets
 from ..sharpening.shape import Sample, learn_shape, surprises
 from .binning import checked_binning
-from .fitting.fitted import Fitted, Recipe, TestRows, calibrate_for
+from .fitting.fitted import AskedRows, Fitted, Recipe, calibrate_for
 from .fitting.plans import CrossFit
 from .fitting.records import Outputs
 from .fitting.source import checked_rows
@@ -152,7 +151,7 @@ class ShiftRegressor(DistributionRegressor):
         model: Any = fitted.models[0]
         return np.asarray(model.predict(X))
 
-    def _answer(self, fitted: Fitted, rows: TestRows) -> PredictiveDistribution:
+    def _answer(self, fitted: Fitted, rows: AskedRows) -> PredictiveDistribution:
         model: Any = fitted.models[0]
         ends = model.ends.ends(np.asarray(rows.weights) >= UNSUPPORTED)
         low, high = (end if np.isfinite(end).any() else None for end in ends)
@@ -162,16 +161,16 @@ class ShiftRegressor(DistributionRegressor):
 class ShapedFitted(Fitted):
     """A record whose model takes each row's ratio, which only the caller may know."""
 
-    def test_rows(self, X: Any, likelihood_ratios: Any) -> TestRows:
+    def test_rows(self, X: Any, likelihood_ratios: Any) -> AskedRows:
         """Read the cells and find the ratios once, for the shape and the weights alike."""
         X, (model,), ratio = checked_rows(self.schema, X), self.models, self.ratio
         assert isinstance(model, ShapedModel)
         assert isinstance(ratio, TemperedRatio)
         columns = np.union1d(model.shape.columns, ratio.tempering.columns)
-        cells = read_columns(self.schema, X, "X", columns)
+        cells = self.schema.read_in_place(X, "X", columns)
         ratios = ratio.weigh(ratio.raw(X, likelihood_ratios))
         outputs = model.knots(X, cells, ratios)
-        return TestRows(X, outputs, ratio.tempered(cells, ratios), self.bins_of(X, outputs))
+        return AskedRows(X, outputs, ratio.tempered(cells, ratios), self.bins_of(X, outputs))
 
 
 @dataclass(frozen=True)

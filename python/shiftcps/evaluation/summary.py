@@ -93,6 +93,6 @@ class Summary:
                 repr(label): f"{part.coverage:.3f} +/- {part.coverage_error:.3f}, {part.rows} rows"
                 for label, part in shown
             }
-            title = f"Coverage of the lowest {len(shown)} of {len(self.by)} subgroups"
+            title = f"Coverage of {len(self.by)} subgroups, lowest first"
             parts.append(table(title, subgroups))
         return "\n".join([*parts, *(fill(each.message, 100) for each in self.findings)])

@@ -118,9 +118,4 @@ class TableRatio:
 
     def __call__(self, X: Any, argument: str = "X") -> Array:
         """Return the (m,) ratios of the rows."""
-        return self.model(read_columns(self.schema, X, argument, self.model.columns))
-
-
-def read_columns(schema: Schema, X: Any, argument: str, columns: Indices) -> Any:
-    """Return cells of the full width, of which only those in `columns` mean anything."""
-    return schema.read_in_place(X, argument, columns)
+        return self.model(self.schema.read_in_place(X, argument, self.model.columns))

@@ -12,7 +12,7 @@ from .._inputs.rows import collected, dense
 from .._inputs.tables import Schema
 from .._typing import Array, Indices
 from ..ratios.maps import Map, Maps, Projection
-from ..ratios.model import RatioModel, TableRatio, read_columns
+from ..ratios.model import RatioModel, TableRatio
 from ..ratios.support import UNSUPPORTED
 from .train.learnt import positions
 from .train.samples import LARGEST, Rows, Sample
@@ -75,7 +75,7 @@ def ratio_from_means(X: Any, target_means: Any, source_weight: Any = None) -> Ta
         )
     keys, totals = zip(*target_means.items(), strict=True)
     columns = positions(schema, keys, "target_means")
-    cells = read_columns(schema, X, "X", np.unique(columns))
+    cells = schema.read_in_place(X, "X", np.unique(columns))
     _, cells, weights, _, _ = Sample.of(Rows(X, None, source_weight), cells, False)
     if not len(weights):
         raise ValueError("X has no rows to weight")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..._inputs.options import RandomState
     from ..._typing import Array, Indices
     from ...distributions import PredictiveDistribution
-    from ..fitting.fitted import Fitted, TestRows
+    from ..fitting.fitted import AskedRows, Fitted
 
 RATE = floats.Domain(1e-300, 1 - 1e-12, "above 0 and below 1")
 #: Keeps the draws apart from those of the same seed that split the rows, or simulated them.
@@ -74,14 +74,14 @@ def draw(fitted: Fitted, delta: Any, ratio_bound: Any, random_state: RandomState
     return Draw(rows, ratios[rows], bound, delta, rng)
 
 
-def row_weights(rows: TestRows) -> Array:
+def row_weights(rows: AskedRows) -> Array:
     """Return each test row's weight, which is one where they have none."""
     return np.full(len(rows.outputs.values), 1.0 if rows.weights is None else rows.weights)
 
 
 def score_limits(
     fitted: Fitted,
-    rows: TestRows,
+    rows: AskedRows,
     scores: Array,
     sample: Draw,
     confidence: float,
@@ -113,7 +113,7 @@ def score_limits(
 
 def assured_intervals(
     fitted: Fitted,
-    rows: TestRows,
+    rows: AskedRows,
     distribution: PredictiveDistribution,
     sample: Draw,
     confidence: Any,

@@ -11,7 +11,7 @@ from ...acting import selection
 from ...acting.metrics import check_metric, row_losses
 from ...distributions import row_uniforms
 from ..base import ShiftEstimator
-from ..fitting.fitted import TestRows
+from ..fitting.fitted import AskedRows
 from ..fitting.source import Target, checked_rows
 from ..joint import Joint
 from .assured import RATE, uncapped, warn_of_safe_answers
@@ -170,7 +170,7 @@ class ActingRegressor(ShiftEstimator):
             self._check_split(fitted, "the metric 'crps'")
             bins = fitted.bins_of(held.rows.X, held.outputs)
             weights = None if fitted.weights is None else np.zeros(len(held))
-            rows = TestRows(held.rows.X, held.outputs, weights, bins)
+            rows = AskedRows(held.rows.X, held.outputs, weights, bins)
             losses = self._answer(fitted, rows).within(*fitted.y_range).quiet().crps(held.rows.y)
         else:
             low, high = fitted.y_range
@@ -183,7 +183,7 @@ class ActingRegressor(ShiftEstimator):
         model = fitted.models[0]
         return model.centres_and_spreads(model.outputs(X))[0]
 
-    def _answer(self, fitted: Fitted, rows: TestRows) -> PredictiveDistribution:
+    def _answer(self, fitted: Fitted, rows: AskedRows) -> PredictiveDistribution:
         """Give the distributions of a split system, from the model's outputs."""
         values, sigmas = rows.outputs
         given = {"likelihood_ratios": rows.weights, "bins": rows.bins}

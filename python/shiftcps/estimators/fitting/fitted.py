@@ -22,7 +22,7 @@ from .source import Source, Target, checked_rows
 from .weighing import Weighed, check_target, weigh
 
 
-class TestRows(NamedTuple):
+class AskedRows(NamedTuple):
     """Rows to answer for, with all that a system needs of them."""
 
     X: Any
@@ -66,11 +66,11 @@ class Fitted:
     summary: tuple[Reference, Array | None] | None = field(default=None, repr=False)
     kept_draws: Draws | None = field(default=None, repr=False)
 
-    def test_rows(self, X: Any, likelihood_ratios: Any) -> TestRows:
+    def test_rows(self, X: Any, likelihood_ratios: Any) -> AskedRows:
         """Call the first model once, and weigh and bin its rows."""
         X = checked_rows(self.schema, X)
         outputs = self.models[0].outputs(X)
-        return TestRows(
+        return AskedRows(
             X, outputs, self.ratio.weights(X, likelihood_ratios), self.bins_of(X, outputs)
         )
 

@@ -16,7 +16,6 @@ from ..._inputs.options import RandomState
 from ..._inputs.tables import Schema
 from ..._typing import Array, Indices
 from ...ratios.kinds import Ratio
-from ...ratios.model import read_columns
 from ...shapes import Tempering
 from ...sharpening.relevance import Relevance, relevance
 from ...sharpening.tempering import fences, temper
@@ -53,7 +52,7 @@ class TemperedRatio(Ratio):
 
     def weights(self, X: Any, given: Any) -> Array:
         """Return the weights of test rows."""
-        cells = read_columns(self.schema, X, "X", self.tempering.columns)
+        cells = self.schema.read_in_place(X, "X", self.tempering.columns)
         return self.tempered(cells, self.weigh(self.raw(X, given)))
 
     def tempered(self, cells: Any, ratios: Any) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -11,7 +11,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from ..._inputs.tables import Schema
 from ..._typing import Array, Indices, Vector
-from ...ratios.model import read_columns
 from ...shapes.blend import ClassBlend
 from ..fitting.records import Outputs
 from .boosters import TableBooster
@@ -62,7 +61,7 @@ class BlendedModel:
         own: Outputs = self.inner.outputs(self.reins(self.schema, X))
         if self.blend is None or not len(own.values):
             return own
-        cells = read_columns(self.schema, X, "X", np.unique(self.blend.maps.columns))
+        cells = self.schema.read_in_place(X, "X", np.unique(self.blend.maps.columns))
         return Outputs(self.blend.probabilities(cells, own.values))
 
     def centres_and_spreads(self, outputs: Outputs) -> tuple[Array, None]:

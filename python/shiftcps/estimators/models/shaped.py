@@ -10,7 +10,6 @@ import numpy as np
 from ..._inputs.tables import Schema
 from ..._typing import Array, Floats, Indices
 from ...ratios.kinds import Ratio
-from ...ratios.model import read_columns
 from ...scores import medians
 from ...shapes import LabelRange, Shape
 from ...sharpening.labels import label_range
@@ -50,7 +49,7 @@ class ShapedModel:
 
     def outputs(self, X: Any) -> Outputs:
         """Call the model once, and check what it gave."""
-        cells = read_columns(self.schema, X, "X", self.shape.columns)
+        cells = self.schema.read_in_place(X, "X", self.shape.columns)
         return self.knots(X, cells, self.ratio.weigh(self.ratio.raw(X, None)))
 
     def knots(self, X: Any, cells: Any, ratios: Floats) -> Outputs:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from copy import copy, deepcopy
+from difflib import get_close_matches
 from inspect import signature
 from typing import Any
 
@@ -135,7 +136,7 @@ def check_fit_params(fit_params: dict[str, Any], trains: bool) -> None:
     if fit_params and not trains:
         raise ValueError(
             f"fit got {', '.join(fit_params)}, which would go to the model's fit, but no model "
-            "that takes it is trained here. Is it misspelt? The target's rows are X_target."
+            "that takes it is trained here."
         )
     for name, value in fit_params.items():
         if name.rpartition("__")[2] in _OFFSETS and value is not None:
@@ -143,6 +144,15 @@ def check_fit_params(fit_params: dict[str, Any], trains: bool) -> None:
                 f"{name} is part of the prediction, but would never reach the model's predict. "
                 "Make it a column of X, and wrap the model so that its fit and predict both use it."
             )
+
+
+def refuse_misspelt(fit_params: dict[str, Any], fit: Any) -> None:
+    """Refuse a near miss of an argument of our own `fit`, which a lenient model would swallow."""
+    for name in fit_params:
+        ours = {each.lower(): each for each in signature(fit).parameters}
+        # `group` is a ranker's own argument.
+        if name != "group" and (meant := get_close_matches(name.lower(), ours, 1, 0.85)):
+            raise ValueError(f"fit has no argument {name}. Did you mean {ours[meant[0]]}?")
 
 
 def take_fit_params(fit_params: dict[str, Any], rows: Indices, total: int) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from ..._inputs.rows import collected, row_count
 from ..._inputs.tables import Schema
 from ..._typing import Array, Indices
 from ...ratios import overlap
-from ...ratios.model import read_columns
 from ...ratios.support import UNSUPPORTED
 from ..train.learnt import LearntRatio, Options, auc, learn_ratio, positions, separation
 from ..train.levels import is_identifier
@@ -136,7 +135,7 @@ def diagnose(
     found = [findings.no_overlap(far, balance)] if far else found or [findings.ALL_IS_WELL]
     uncompared = []
     if has_rows:
-        source = read_columns(schema, reference.rows, "X", compared.columns)
+        source = schema.read_in_place(reference.rows, "X", compared.columns)
         if domain_auc > 0.6 and groups is None and reference.groups is None:
             numbers = compared.columns[np.array(schema.kinds)[compared.columns] != "category"]
             found += findings.repeats(source, compared.cells, numbers)
@@ -195,7 +194,7 @@ def _compare(
 
     ignored = positions(summary.schema, options.ignore, "ignore")
     columns = np.setdiff1d(list(summary.histograms), ignored).astype(np.int64)
-    cells = read_columns(summary.schema, target.X, "X_target", columns)
+    cells = summary.schema.read_in_place(target.X, "X_target", columns)
     if reference.rows is None:
         floor = summary.support.within(columns)(cells)
         ratios = ratios._replace(target=np.where(floor > 0, UNSUPPORTED, ratios.target))

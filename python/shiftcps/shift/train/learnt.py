@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from ..._inputs.rows import collected, dense, is_sparse, take_rows
 from ..._inputs.tables import Schema
 from ..._typing import Array, Indices
-from ...ratios.model import RatioModel, TableRatio, read_columns
+from ...ratios.model import RatioModel, TableRatio
 from ...ratios.overlap import share_without_overlap
 from .classifier import ClassifierRatio, train_classifier
 from .default import Columns, Trained, train
@@ -76,7 +76,7 @@ class LearntRatio:
 
     def has_target(self, X: Any) -> bool:
         """Tell whether these are the target rows that it was learnt from, in any order."""
-        cells = read_columns(self.schema, X, "X_target", self.columns)
+        cells = self.schema.read_in_place(X, "X_target", self.columns)
         return int(hashed(cells, self.columns).sum()) == self.target_digest
 
 
@@ -90,8 +90,8 @@ def learn_ratio(
     columns = np.setdiff1d(np.arange(schema.width), positions(schema, options.ignore, "ignore"))
     if not len(columns):
         raise CannotLearnError("X_source has no columns to compare with the target's.")
-    ours = read_columns(schema, source.X, names[0], columns)
-    theirs = read_columns(schema, target.X, names[1], columns)
+    ours = schema.read_in_place(source.X, names[0], columns)
+    theirs = schema.read_in_place(target.X, names[1], columns)
     pooled = Pooled.of(
         Sample.of(source, ours, False).at_most(options.max_rows, names[0], rng),
         Sample.of(target, theirs if is_sparse(ours) else dense(theirs), True).at_most(

@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from ..._inputs.rows import take_rows
 from ..._inputs.tables import Schema
 from ..._typing import Array, Vector
-from ...ratios.model import RatioModel, read_columns
+from ...ratios.model import RatioModel
 
 WORDS = HashingVectorizer(n_features=1 << 15, binary=True, norm=None, alternate_sign=False)
 _FEW_LEVELS = 20
@@ -50,5 +50,5 @@ class TextRatio:
     def __call__(self, X: Any, argument: str = "X") -> Array:
         """Return the (m,) ratios of the rows."""
         columns = self.model.columns[self.model.columns < self.schema.width]
-        cells = read_columns(self.schema, X, argument, columns)
+        cells = self.schema.read_in_place(X, argument, columns)
         return self.model(with_words(self.schema, X, argument, cells, self.texts))
