@@ -70,7 +70,7 @@ bench-conditional: setup
 	$(BIN)/python tests/conditional_study.py
 
 bench-acting: setup
-	$(ONE_THREAD) $(BIN)/python -m benchmarks.acting_study
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.acting_study --fresh
 
 bench-cross: setup
 	$(ONE_THREAD) PYTHONPATH=examples $(BIN)/python benchmarks/cross_airfoil.py $(DATA)/airfoil.csv
