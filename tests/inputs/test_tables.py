@@ -1,6 +1,7 @@
 """Every form of a table reads as the same cells."""
 
 import datetime as dt
+import itertools
 
 import dask.dataframe as dd
 import numpy as np
@@ -124,3 +125,24 @@ def test_reading_in_place_gives_the_same_cells_for_few_rows_of_many_levels(rows,
     cells = schema.read_in_place(frame[:rows], "X", columns)
     expected = [[category_code(word), at, 1] for at, word in enumerate(words)]
     np.testing.assert_array_equal(cells[:, columns], np.reshape(expected[:rows], (rows, 3)))
+
+
+def test_one_row_of_a_frame_reads_as_it_does_among_the_others():
+    times = pd.to_datetime(["2020-01-01 00:00:00.123456789", None, "1960-06-01 12:00:00.000000001"])
+    columns = {
+        "single": np.float32([0.1, np.nan, 3]),
+        "whole": [1, 2, 2**60 + 1],
+        "flag": [True, False, True],
+        "nullable": pd.array([1, None, 3], "Int64"),
+        "text": ["a", None, "3"],
+        "levels": pd.Categorical([2**60 + 1, 2**60 + 2, None]),
+        "time": times,
+        "zoned": times.tz_localize("Asia/Tokyo"),
+        "duration": times - times[0],
+        "month": times.to_period("M"),
+    }
+    frame = pd.DataFrame(columns)
+    for names in [*itertools.combinations(columns, 2), columns]:
+        schema = Schema.of(part := frame[list(names)])
+        alone = [schema.read(part.iloc[[row], ::-1]) for row in range(len(part))]
+        np.testing.assert_array_equal(np.vstack(alone), schema.read(part), str(names))

@@ -134,6 +134,10 @@ class Schema:
             ) from None
 
     def _open_to_read(self, X: Any, argument: str) -> Any:
+        if hasattr(X, "iloc") and type(X.shape[0]) is int and X.shape == (1, self.width):
+            # A request's row: pandas takes longer to hand out one column than all the values.
+            row: Any = self.align(X, argument).to_numpy(object)
+            return _from_rows(row) if self._all_numbers else row
         table = self._open_alike(X, argument)
         if not self._all_numbers or _is_matrix(table):
             return table
