@@ -124,7 +124,8 @@ class KernelFit(RidgeFit):
 
     def __init__(self, X: Any, y: Array, alpha: float, fit_intercept: bool, kernel: Kernel) -> None:
         self._X, self._alpha, self._kernel, rows = X.copy(), alpha, kernel, len(y)
-        self.chunk_rows = max(8, (1 << 21) // rows)
+        # The product is no faster for more than about a thousand rows, and the temporaries grow.
+        self.chunk_rows = min(1024, max(8, (1 << 21) // rows))
         gram = np.zeros((rows, rows))
         for start in range(0, rows, step := min(self.chunk_rows, 256)):
             # One triangle is enough, and its transpose is in the order that LAPACK works in.
