@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from shiftcps import InsufficientCalibrationWarning, WeightedConformalRegressor
+from shiftcps import InsufficientCalibrationWarning, ShiftRegressor, WeightedConformalRegressor
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 2))
@@ -36,7 +36,8 @@ class Zero:
         return np.zeros((len(X), 1))
 
 
-@parametrize_with_checks([WeightedConformalRegressor(Ridge())])
+@pytest.mark.once
+@parametrize_with_checks([WeightedConformalRegressor(Ridge()), ShiftRegressor(Ridge())])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -22,6 +22,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from shiftcps import (
     CrossConformalRegressor,
     KernelRidgePredictionMachine,
+    ShiftClassifier,
+    ShiftRegressor,
     TreatmentEffectRegressor,
     WeightedConformalClassifier,
     WeightedConformalRegressor,
@@ -237,6 +239,38 @@ def test_a_time_ordered_splitter_calibrates_on_the_latest_rows():
     assert atoms.tolist() == [list(range(80, 100))]
     with pytest.raises(ValueError, match="rows of every group on both sides"):
         model.fit(y[:, None], y, groups=y % 5)
+
+
+@pytest.mark.parametrize("has_classes", [False, True])
+@pytest.mark.parametrize("kind", ["time", "runs", "listed"])
+def test_what_a_splitter_keeps_together_stays_together_in_every_later_step(kind, has_classes):
+    # Each day has its own weather and luck, so a neighbour from the same day gives a label away.
+    rng, day = np.random.default_rng(0), np.arange(1200).repeat(4)
+    past, later = np.arange(2400), np.arange(2400, 4800)
+    X = rng.normal(size=(1200, 2))[day] + rng.normal(size=(len(day), 2)) / 1000
+    y = X[:, 0] + rng.normal(size=1200)[day] + rng.normal(size=len(day)) / 20
+    if kind == "listed":
+        rng.shuffle(past)
+    cv = {
+        "time": TimeSeriesSplit(5),
+        "runs": KFold(5),
+        "listed": list(GroupKFold(5).split(past, groups=day[past])),
+    }[kind]
+    model = ShiftRegressor(KNeighborsRegressor(3), random_state=0)
+    if has_classes:
+        model, y = ShiftClassifier(KNeighborsClassifier(3), random_state=0), y > 0
+    assert model.fit(X[past], y[past]).evaluate(X[later], y[later]).coverage < 0.8
+    model.set_params(cv=cv).fit(X[past], y[past], X_target=X[later])
+    assert len(model.system_) == (2000 if kind == "time" else 2400)
+    assert 0.86 < model.evaluate(X[later], y[later]).coverage < 0.95
+    assert len(model.calibrate(X[later[:500]], y[later[:500]]).system_) == 500
+
+
+def test_folds_that_cannot_be_followed_are_refused():
+    with pytest.raises(ValueError, match="no whole group"):
+        ShiftRegressor(Ridge(), cv=TimeSeriesSplit()).fit(X, Y, groups=np.arange(len(Y)) % 5)
+    with pytest.raises(ValueError, match="as a list"):
+        ShiftRegressor(Ridge(), cv=KFold().split(X)).fit(X, Y)
 
 
 @pytest.mark.parametrize("calibration", ["oob", 0.25])

@@ -157,6 +157,8 @@ class Schema:
         raise ValueError(
             f"{argument} has {table.shape[1]} features, but shiftcps is expecting {self.width} "
             "features as input: one for each column of the source rows."
+            + " Reshape your data to (1, -1) if it is one row."
+            * (getattr(X, "ndim", 2) == 1)
         )
 
 

@@ -323,8 +323,13 @@ class ShiftEstimator(BaseEstimator, metaclass=ABCMeta):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fitted_")
 
+    @property
+    def _model(self) -> Any:
+        """The untrained model that is wrapped, if there is one."""
+        return getattr(self, "estimator", None)
+
     def __sklearn_tags__(self) -> Any:
-        tags, model = super().__sklearn_tags__(), getattr(self, "estimator", None)
+        tags, model = super().__sklearn_tags__(), self._model
         if isinstance(model, BaseEstimator):
             # X reaches the model untouched, but a split would cut only the rows of a kernel.
             tags.input_tags = replace(get_tags(model).input_tags, pairwise=False)

@@ -15,6 +15,7 @@ from ..sharpening.blending import Features, class_order, class_targets, learn_av
 from ..sharpening.tempering import first_cap
 from .binning import checked_binning
 from .classification import SetClassifier, class_system, true_scores
+from .fitting.blocks import block_units
 from .fitting.fitted import Recipe
 from .fitting.plans import CrossFit
 from .fitting.records import Outputs
@@ -57,7 +58,7 @@ class ShiftClassifier(SetClassifier):
         scikit-learn's histogram boosting, which here takes any table as it is.
     cv : int or splitter, default=5
         The folds whose models give out-of-sample probabilities. One more model, of all the rows,
-        then predicts.
+        then predicts. For rows in order of time, give a ``TimeSeriesSplit``.
     ratio : callable or LikelihoodRatioEstimator, optional
         As for `WeightedConformalRegressor`.
     binning : callable, str, int or tuple, optional
@@ -115,6 +116,10 @@ class ShiftClassifier(SetClassifier):
         self.progress = progress
         self.random_state = random_state
 
+    @property
+    def _model(self) -> Any:
+        return BoostedClassifier() if self.estimator is None else self.estimator
+
     def _recipe_for(self, y: Any) -> Recipe:
         recipe = self._recipe()
         if not has_several_outputs(y):
@@ -122,20 +127,24 @@ class ShiftClassifier(SetClassifier):
         return replace(recipe, learners=(LabelsLearner(recipe.learners[0].estimator),))
 
     def _recipe(self) -> Recipe:
-        model = BoostedClassifier() if self.estimator is None else self.estimator
         return Recipe(
-            learners=(ClassLearner(model),),
+            learners=(ClassLearner(self._model),),
             plan=CrossFit(self.cv, True, self.n_jobs, self.progress),
             calibrate=partial(class_system, hinge, False),
             ratio=self.ratio,
             binning=checked_binning(self.binning, False),
             random_state=self.random_state,
-            weigh=_blend,
+            weigh=partial(_blend, self.cv),
         )
 
 
 def _blend(
-    template: Any, learner: Learner, scored: Scored, target: Target, random_state: RandomState
+    cv: Any,
+    template: Any,
+    learner: Learner,
+    scored: Scored,
+    target: Target,
+    random_state: RandomState,
 ) -> Weighed:
     """Screen the columns, weigh the rows, learn the blend and temper the weights by its misses."""
     held, schema, (trained,) = scored.held, scored.source.schema, scored.models
@@ -154,10 +163,8 @@ def _blend(
     )  # fmt: skip
     held, weights = screened.weighed.rows, screened.weighed.weights
     truth, own, units = truth_of(trained, held.rows.y), held.outputs.values, held.rows.units
-    marks, features = (
-        truth.astype(np.float64),
-        Features(screened.cells, schema.kinds, ranked, units),
-    )
+    marks = truth.astype(np.float64)
+    features = Features(screened.cells, schema.kinds, ranked, block_units(cv, scored.source, held))
     forest = learn_averages(features, marks, class_order(own), options.generator(random_state))
     if weights is not None:
         cap = first_cap(screened.ratios, units)

@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from .._inputs import options
 from ..ratios.support import UNSUPPORTED
@@ -15,6 +14,7 @@ from ..sharpening import labels
 from ..sharpening.relevance import regression_targets
 from ..sharpening.shape import Sample, learn_shape, surprises
 from .binning import checked_binning
+from .fitting.blocks import block_units
 from .fitting.fitted import AskedRows, Fitted, Recipe, calibrate_for
 from .fitting.plans import CrossFit
 from .fitting.records import Outputs
@@ -61,7 +61,7 @@ class ShiftRegressor(DistributionRegressor):
         default is scikit-learn's histogram boosting, which here takes any table as it is.
     cv : int or splitter, default=5
         The folds whose models give out-of-sample predictions. One more model, of all the rows,
-        then predicts.
+        then predicts. For rows in order of time, give a ``TimeSeriesSplit``.
     ratio : callable or LikelihoodRatioEstimator, optional
         As for `WeightedConformalRegressor`.
     binning : callable, str, int or tuple, optional
@@ -126,26 +126,23 @@ class ShiftRegressor(DistributionRegressor):
         self.progress = progress
         self.random_state = random_state
 
+    @property
+    def _model(self) -> Any:
+        return BoostedRegressor() if self.estimator is None else self.estimator
+
     def _recipe(self) -> Recipe:
         y_range = label_range(self.y_min, self.y_max)
-        model = BoostedRegressor() if self.estimator is None else self.estimator
         return Recipe(
-            learners=(PointLearner(model),),
+            learners=(PointLearner(self._model),),
             plan=CrossFit(self.cv, True, self.n_jobs, self.progress),
             calibrate=partial(quantile_system, spread_ties=True),
             ratio=self.ratio,
             binning=checked_binning(self.binning, True),
             random_state=self.random_state,
-            weigh=partial(_sharpen, y_range),
+            weigh=partial(_sharpen, self.cv, y_range),
             finish=_finish,
             y_range=y_range,
         )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.estimator is None:
-            tags.input_tags = get_tags(BoostedRegressor()).input_tags
-        return tags
 
     def _centres(self, fitted: Fitted, X: Any) -> Array:
         model: Any = fitted.models[0]
@@ -186,6 +183,7 @@ class _Reined:
 
 
 def _sharpen(
+    cv: Any,
     y_range: tuple[float | None, float | None],
     template: Any,
     learner: Learner,
@@ -209,7 +207,8 @@ def _sharpen(
     )  # fmt: skip
     held, ratio = screened.weighed.rows, screened.weighed.ratio
     y, ends = held.rows.y, labels.label_range(held.rows.y, *y_range)
-    sample = Sample(screened.cells, y, held.outputs.values, screened.ratios, held.rows.units)
+    units = block_units(cv, scored.source, held)
+    sample = Sample(screened.cells, y, held.outputs.values, screened.ratios, units)
     shape, knots = learn_shape(sample, schema.kinds, ranked, ends, options.generator(random_state))
     return screened.tempered(surprises(knots, shape.levels, y))._replace(
         rows=replace(held, outputs=Outputs(knots)),

@@ -79,7 +79,8 @@ class CrossFit:
         """Follow the plan."""
         if any(isinstance(layer, FrozenEstimator) for layer in layers(learner.estimator)):
             raise _cannot_refit()
-        splits = [_complete(split, learner, source) for split in folds(self.cv, source, rng)]
+        splits = folds(self.cv, source, rng, of_all=not self.refit)
+        splits = [_complete(split, learner, source) for split in splits]
         roles = np.full(len(source), TRAINED)
         for fold, split in enumerate(splits):
             roles[split.held_out] = fold

@@ -73,8 +73,8 @@ def random_split(share: Any, units: Indices, rng: np.random.Generator) -> Split:
     return Split(np.flatnonzero(~is_held[units]), np.flatnonzero(is_held[units]))
 
 
-def folds(cv: Any, source: Source, rng: np.random.Generator) -> list[Split]:
-    """Return splits that hold out each row exactly once."""
+def folds(cv: Any, source: Source, rng: np.random.Generator, *, of_all: bool = True) -> list[Split]:
+    """Return splits that hold out each row once. Unless `of_all`, some rows may only train."""
     units = source.units
     if len(units) < 2:
         raise ValueError(f"folds need at least 2 rows, but n_samples={len(units)}")
@@ -98,12 +98,15 @@ def folds(cv: Any, source: Source, rng: np.random.Generator) -> list[Split]:
         codes[held_out] = fold
         if len(neither := np.flatnonzero(~(training | held_out))):
             unused[fold] = neither
-    if len(missed := np.flatnonzero(codes < 0)):
+    if len(missed := np.flatnonzero(codes < 0)) and of_all:
         raise ValueError(f"cv must hold out each row once, but never holds out row {missed[0]}")
     # A unit that the splitter parted follows its first row.
     codes = codes[np.unique(units, return_index=True)[1]][units]
     if codes.min() == codes.max():
-        raise ValueError(f"cv={cv!r} parts every group. Give a number of folds, or GroupKFold.")
+        raise ValueError(
+            f"cv={cv!r} holds out no whole group. Give a number of folds or GroupKFold, or leave "
+            "out groups if later rows will come from these same groups."
+        )
     return _of_codes(codes, unused)
 
 
@@ -126,17 +129,20 @@ def _of_codes(codes: Indices, unused: dict[int, Indices]) -> list[Split]:
         Split(np.setdiff1d(np.flatnonzero(codes != fold), unused[fold]), held_out)
         if fold in unused
         else Split(None, held_out)
-        for fold, held_out in enumerate(rows_of_each(codes, 0))
+        for fold, held_out in enumerate(rows_of_each(codes + 1, 0)[1:])
         if len(held_out)
     ]
+
+
+def takes_groups(splitter: Any) -> bool:
+    """Say whether a splitter declares that it splits by group."""
+    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
 
 
 def _splitter_arguments(splitter: Any, source: Source) -> tuple[Any, ...]:
     X = source.X if hasattr(source.X, "shape") else np.empty((len(source), 0))
     # scikit-learn would warn that it ignores the groups, which are kept together here all the same.
-    ignores_groups = type(splitter).__module__.startswith("sklearn.") and not (
-        get_routing_for_object(splitter).consumes("split", ["groups"])
-    )
+    ignores_groups = type(splitter).__module__.startswith("sklearn.") and not takes_groups(splitter)
     return X, source.y, None if ignores_groups else source.group_codes
 
 
