@@ -9,21 +9,22 @@ theme:
 nav:
   - Getting started: index.md
   - Installing: install.md
-  - Choosing a method: methods.md
   - Guides:
       - How ShiftRegressor works: shift-regressor.md
-      - The data that you have: data.md
-      - Learning the shift: shift.md
-      - Harder and easier rows: conditional.md
-      - Asking a distribution: answers.md
       - Classification: classification.md
+      - The data that you have: data.md
+      - Asking a distribution: answers.md
       - Acting on the target: acting.md
+      - Decisions: decisions.md
+      - Plots: plots.md
+      - Learning the shift: shift.md
+  - Other methods:
+      - Choosing a method: methods.md
+      - Harder and easier rows: conditional.md
       - Cross-conformal and full systems: cross-and-full.md
       - Imprecise ratios: robust.md
       - Treatment effects: treatment-effects.md
-      - Decisions: decisions.md
       - Streams: streams.md
-      - Plots: plots.md
       - Migration: migration.md
   - In production:
       - Serving: serving.md

@@ -26,6 +26,7 @@ def measure(case: Case) -> str:
 
 def main() -> None:
     names = [module.name for module in iter_modules(suites.__path__)]
+    names.sort(key=lambda name: (name != "serving", name != "batches"))  # the main jobs first
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of: {', '.join(names)}")
     parser.add_argument("--only", default="", help="run the cases whose name matches this pattern")

@@ -122,8 +122,9 @@ def single_rows() -> Iterator[Case]:
 
 
 def cases() -> Iterator[Case]:
-    for n in (10**3, 10**5, MILLION):
-        yield from (cdf(n, MILLION, shape) for shape in SHAPES)
+    yield cdf(10**3, MILLION)
+    yield from (cdf(10**5, MILLION, shape) for shape in SHAPES)
+    yield cdf(MILLION, MILLION)
     yield cdf(10**5, MILLION, threads=2)
     yield cdf(10**4, 100)
     yield from (interval(n, m) for n, m in [(10**3, MILLION), (MILLION, MILLION), (10**4, 100)])

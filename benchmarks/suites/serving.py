@@ -1,4 +1,4 @@
-"""From features to bounds, around 100 trees of LightGBM."""
+"""From features to bounds, for each row, around 100 trees of LightGBM."""
 
 import logging
 import warnings
@@ -57,7 +57,6 @@ def wide(columns: int, factors: int) -> Task:
 
 def tasks() -> Iterator[tuple[str, Task]]:
     yield "diamonds", real("ggplot2", "diamonds", "price", "carat")
-    yield "deliveries", real("modeldata", "deliveries", "time_to_delivery", "distance")
     hotels = "modeldata", "hotel_rates", "avg_price_per_room", "lead_time", ("arrival_date",)
     yield "hotels, many categories", real(*hotels)
     yield "100 columns", wide(100, 30)
