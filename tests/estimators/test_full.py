@@ -224,3 +224,14 @@ def test_a_problem_without_an_answer_is_refused(model, rows, message):
 def test_rows_that_overflow_are_refused():
     with pytest.raises(ValueError, match="overflows"):
         LinearMachine().fit(X, Y).predict_interval(X_TEST * 1e200)
+
+
+@both_machines
+def test_named_columns_in_any_container_give_the_same_answer(machine):
+    frame, test = (pd.DataFrame(rows, columns=list("abc")) for rows in (X, X_TEST))
+    expected, backwards = machine().fit(X, Y).predict_interval(X_TEST, 0.8), test[list("cba")]
+    for form in (lambda rows: rows.to_dict("list"), lambda rows: rows.to_records(index=False)):
+        found = machine().fit(form(frame), Y).predict_interval(form(backwards), 0.8)
+        np.testing.assert_allclose(found, expected)
+    with pytest.raises(ValueError, match="list of records"):
+        machine().fit(frame, Y).predict_interval(test.to_dict("records"))

@@ -241,7 +241,7 @@ def test_too_little_to_learn_from_gives_the_safe_answer_or_a_reason():
     with pytest.raises(ValueError, match="needs a trained model"):
         ShiftRegressor().calibrate(X, NOISE)
     with pytest.raises(ValueError, match="cannot take a sparse matrix"):
-        ShiftRegressor().fit(sparse.eye_array(1500, 10**5, format="csr"), NOISE)
+        ShiftRegressor().fit(sparse.eye(1500, 10**5, format="csr"), NOISE)
     with pytest.raises(ValueError, match="give no difficulty"):
         WeightedConformalRegressor(Ridge(), shape=True, difficulty="ensemble").fit(X, NOISE)
 

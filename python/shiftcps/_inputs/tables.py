@@ -71,6 +71,8 @@ class Schema:
         if has_parts(X) or _fields(X):
             check_names(_fields(X) or tuple(X), self.names, argument)
             return X[list(self.names)] if _fields(X) else {name: X[name] for name in self.names}
+        if isinstance(X, list) and X and isinstance(X[0], Mapping):
+            raise ValueError(f"{argument} is a list of records: make it a frame, as the source was")
         if not hasattr(type(X), "columns"):
             return X
         given = tuple(X.columns.tolist() if hasattr(X, "iloc") else as_frame(X).columns)

@@ -13,7 +13,8 @@ from sklearn.base import clone
 from sklearn.utils import check_array
 
 from ..._inputs import floats, options
-from ..._inputs.rows import row_count
+from ..._inputs.rows import has_parts, row_count
+from ..._inputs.tables import Schema
 from ...distributions import ListedDistribution, Weights
 from ..fitting.fitted import Fitted, Recipe
 from ..fitting.plans import Trained
@@ -85,6 +86,8 @@ def _numbers(X: Any, width: int) -> Any:
     is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
     if isinstance(X, list) and not X:
         return np.empty((0, width))
+    if has_parts(X) or (isinstance(X, np.ndarray) and X.dtype.names):
+        X = Schema(None, ("number",) * width).read(X)
     if not (is_plain and width and floats.all_finite(X)):  # the check outlasts one row's interval
         X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", ensure_min_samples=0)
     if X.shape[1] != width:
