@@ -33,8 +33,13 @@ def encoded(model, encoder=None, scaler=None):
 def copy_of(model, X):
     predict = model.predict_proba if is_classifier(model) else model.predict
     schema = Schema.of(X)
-    part = decode(encode(embed(model, predict, schema, X).to_part()))
-    return predict, lambda rows: Learner.from_part(part).evaluate(schema.read(rows))
+    of_quantiles = "quantile_alpha" in model.get_params()
+    part = decode(encode(embed(model, predict, schema, X, of_quantiles=of_quantiles).to_part()))
+    ordered = np.sort if of_quantiles else np.asarray
+    return (
+        lambda rows: ordered(predict(rows)),
+        lambda rows: ordered(Learner.from_part(part).evaluate(schema.read(rows))),
+    )
 
 
 ORDINAL = preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)

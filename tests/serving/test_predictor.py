@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import shiftcps
 from shiftcps import (
@@ -259,3 +259,13 @@ def test_other_estimators_and_other_files_are_refused(numbers, tmp_path):
     shiftcps.PredictiveSystem([1.0]).save(tmp_path / "system.npz")
     with pytest.raises(ValueError, match="no exported estimator"):
         Predictor.load(tmp_path / "system.npz")
+
+
+def test_quantiles_that_cross_are_copied_whether_or_not_the_model_sorts_them(numbers, tmp_path):
+    X, y = numbers
+    booster = XGBRegressor(objective="reg:quantileerror", quantile_alpha=[0.45, 0.55], n_jobs=1)
+    model = WeightedConformalQuantileRegressor(booster, random_state=0).fit(X, y)
+    assert (np.diff(model.estimator_.predict(X, output_margin=True)) < 0).any()
+    predictor, expected = served(model, tmp_path), model.predict_interval(X)
+    np.testing.assert_allclose(predictor.predict_interval(X), expected)
+    np.testing.assert_allclose([predictor.interval_one(row) for row in X], expected)

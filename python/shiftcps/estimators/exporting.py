@@ -135,7 +135,8 @@ class _Draft:
     def _copy(self, model: Any, predict: Callable[[Any], Array] | None = None) -> Learner:
         predict = predict or (lambda X: np.asarray(call(model, "predict", X), float))
         if not isinstance(model, TableBooster):
-            return embed(model, predict, self.schema, self.X)
+            of_quantiles = isinstance(self.model, QuantileModel)
+            return embed(model, predict, self.schema, self.X, of_quantiles=of_quantiles)
         features = [Feature(column) for column in range(self.schema.width)]
         for column, levels in model.levels_.items():
             features[column] = features[column].coded(levels)

@@ -28,11 +28,12 @@ _HOLED_ROWS = 512
 
 def embed(
     model: Any, predict: Callable[[Any], Array], schema: Schema, X: Any,
-    features: list[Feature] | None = None,
+    features: list[Feature] | None = None, *, of_quantiles: bool = False,
 ) -> Learner:  # fmt: skip
     """Copy a model of these features, or of the columns, whose outputs are ``predict(X)``.
 
-    Raises UnsupportedError if it is of another kind, or if the copy gives other outputs.
+    Raises UnsupportedError if it is of another kind, or if the copy gives other outputs. Those
+    `of_quantiles` may come in any order, since they are sorted later and some models sort them.
     """
     cells = dense(schema.read(X))
     with warnings.catch_warnings():
@@ -55,6 +56,8 @@ def embed(
     for link in LINKS:
         linked = replace(_with_zero_first(copy) if link == "softmax" else copy, link=link)
         found = linked.evaluate(cells)
+        if of_quantiles:
+            found, expected = np.sort(found), np.sort(expected)
         if found.shape == expected.shape and np.allclose(
             found, expected, precision, precision * expected.std()
         ):
