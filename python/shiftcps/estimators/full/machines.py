@@ -87,7 +87,7 @@ def _numbers(X: Any, width: int) -> Any:
     if isinstance(X, list) and not X:
         return np.empty((0, width))
     if has_parts(X) or (isinstance(X, np.ndarray) and X.dtype.names):
-        X = Schema(None, ("number",) * width).read(X)
+        X = Schema(None, tuple("number" for _ in range(width))).read(X)
     if not (is_plain and width and floats.all_finite(X)):  # the check outlasts one row's interval
         X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", ensure_min_samples=0)
     if X.shape[1] != width:
