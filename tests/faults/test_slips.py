@@ -85,6 +85,7 @@ def test_a_dask_target_is_matched_by_name():
         (lambda: LeastSquaresPredictionMachine().fit(X, Y, X_targt=X), "X_targt"),
         (lambda: WeightedConformalRegressor(Ridge()).fit(X, Y, x_target=X), "mean X_target"),
         (lambda: LeastSquaresPredictionMachine().fit(X, Y, verbose=1), "no model"),
+        (lambda: LeastSquaresPredictionMachine().fit(X, Y, fit_params={}), "no model"),
         (
             lambda: WeightedConformalRegressor(Ridge(), ratio=lambda x: np.exp(x[0] @ [1, 0])).fit(
                 X, Y

@@ -148,8 +148,10 @@ def check_fit_params(fit_params: dict[str, Any], trains: bool) -> None:
 
 def refuse_misspelt(fit_params: dict[str, Any], fit: Any) -> None:
     """Refuse a near miss of an argument of our own `fit`, which a lenient model would swallow."""
+    if not fit_params:
+        return
+    ours = {each.lower(): each for each in signature(fit).parameters if each != "fit_params"}
     for name in fit_params:
-        ours = {each.lower(): each for each in signature(fit).parameters}
         # `group` is a ranker's own argument.
         if name != "group" and (meant := get_close_matches(name.lower(), ours, 1, 0.85)):
             raise ValueError(f"fit has no argument {name}. Did you mean {ours[meant[0]]}?")
